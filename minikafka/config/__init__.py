@@ -1,0 +1,31 @@
+"""Every broker and topic setting of Apache Kafka 4.3.1, and the values in force on one node."""
+
+from minikafka.config.broker_config import BrokerConfig
+from minikafka.config.describe import ConfigEntry, ConfigSource, ConfigSynonym
+from minikafka.config.dynamic import validate_dynamic_broker_config
+from minikafka.config.keys import check_known, has_effect, ineffective_keys
+from minikafka.config.listeners import Endpoint
+from minikafka.config.log_config import LogConfig, validate_topic_config
+from minikafka.config.properties import parse_properties
+from minikafka.config.setting import ConfigError, ConfigType, Setting
+from minikafka.config.table import BROKER_SETTINGS, TOPIC_SETTINGS
+
+__all__ = [
+    "BROKER_SETTINGS",
+    "TOPIC_SETTINGS",
+    "BrokerConfig",
+    "ConfigEntry",
+    "ConfigError",
+    "ConfigSource",
+    "ConfigSynonym",
+    "ConfigType",
+    "Endpoint",
+    "LogConfig",
+    "Setting",
+    "check_known",
+    "has_effect",
+    "ineffective_keys",
+    "parse_properties",
+    "validate_dynamic_broker_config",
+    "validate_topic_config",
+]

@@ -1,0 +1,170 @@
+"""The settings in force on one node.
+
+A value comes from the first of four layers that has it: set at run time for this broker, set at
+run time for the cluster, given at start, or the default. The layers are resolved when they change,
+so the hot path reads plain attributes. Mirrors Kafka's KafkaConfig and DynamicBrokerConfig.
+"""
+
+from collections.abc import Mapping
+
+from minikafka.config import describe, listeners
+from minikafka.config.describe import ConfigEntry, ConfigSource, Layers
+from minikafka.config.log_config import (
+    LogConfig,
+    topic_defaults,
+    topic_values,
+    validate_topic_defaults,
+)
+from minikafka.config.setting import invalid, to_text
+from minikafka.config.table import broker_value, declared_attributes, validate_broker_values
+
+
+class BrokerConfig:
+    """A setting has effect exactly when it is declared here, with underscores for dots."""
+
+    # The node
+    node_id: int
+    process_roles: list[str]
+    broker_rack: str | None
+    log_dirs: list[str]
+    metadata_log_dir: str | None
+
+    # Requests
+    num_io_threads: int
+    queued_max_requests: int
+    socket_request_max_bytes: int
+    connections_max_idle_ms: int
+    max_connections: int
+    request_timeout_ms: int
+    fetch_max_bytes: int
+    max_incremental_fetch_session_cache_slots: int
+
+    # Topics
+    num_partitions: int
+    default_replication_factor: int
+    auto_create_topics_enable: bool
+    delete_topic_enable: bool
+
+    # Replication
+    min_insync_replicas: int
+    num_replica_fetchers: int
+    replica_lag_time_max_ms: int
+    replica_fetch_wait_max_ms: int
+    replica_fetch_min_bytes: int
+    replica_fetch_max_bytes: int
+    replica_fetch_response_max_bytes: int
+    replica_fetch_backoff_ms: int
+    replica_socket_timeout_ms: int
+    replica_high_watermark_checkpoint_interval_ms: int
+
+    # Membership and elections
+    broker_heartbeat_interval_ms: int
+    broker_session_timeout_ms: int
+    initial_broker_registration_timeout_ms: int
+    controlled_shutdown_enable: bool
+    auto_leader_rebalance_enable: bool
+    leader_imbalance_check_interval_seconds: int
+    unclean_leader_election_interval_ms: int
+
+    # Logs
+    log_retention_check_interval_ms: int
+    log_flush_scheduler_interval_ms: int
+    producer_id_expiration_ms: int
+    producer_id_expiration_check_interval_ms: int
+
+    # Groups and transactions
+    group_initial_rebalance_delay_ms: int
+    offsets_topic_num_partitions: int
+    offsets_topic_replication_factor: int
+    offsets_topic_segment_bytes: int
+    transaction_state_log_num_partitions: int
+    transaction_state_log_replication_factor: int
+    transaction_state_log_min_isr: int
+    transaction_state_log_segment_bytes: int
+
+    # Our own
+    minikafka_produce_pipelining: bool
+    minikafka_max_decompressed_bytes: int
+    minikafka_max_partitions: int
+
+    def __init__(self, static: Mapping[str, object]) -> None:
+        """Check the settings given at start. A value of None leaves its key unset."""
+        self.static = {key: to_text(value) for key, value in static.items() if value is not None}
+        validate_broker_values(self.static)
+        validate_topic_defaults(self.static)
+        self._static = _with_both_ids(self.static)
+        self.apply_dynamic({}, {})
+        self._check_replica_fetch_wait()
+
+        settings, roles = self._static, self.process_roles
+        self.listeners, self.controller_listeners = listeners.bound_listeners(settings, roles)
+        self.advertised_listeners = listeners.advertised_listeners(settings, self.listeners)
+        self.inter_broker_listener_name = listeners.inter_broker_listener_name(
+            settings, self.listeners
+        )
+        self.controller_address = listeners.controller_address(settings, roles, self.node_id)
+
+    def apply_dynamic(
+        self, per_broker: Mapping[str, str], cluster_default: Mapping[str, str]
+    ) -> None:
+        """Replace the run-time layers, which `validate_dynamic_broker_config` has passed."""
+        self._layers: Layers = {
+            ConfigSource.DYNAMIC_BROKER_CONFIG: dict(per_broker),
+            ConfigSource.DYNAMIC_DEFAULT_BROKER_CONFIG: dict(cluster_default),
+            ConfigSource.STATIC_BROKER_CONFIG: self._static,
+        }
+        self._settings = settings = {**self._static, **cluster_default, **per_broker}
+        vars(self).update(_DEFAULTS)
+        for key in settings.keys() & BROKER_ATTRIBUTES.keys():
+            setattr(self, BROKER_ATTRIBUTES[key], broker_value(settings, key))
+        self.log_dirs = self.log_dirs or broker_value(settings, "log.dir")
+        self._topic_defaults = topic_defaults(settings)
+        self._default_log_config = LogConfig(self._topic_defaults)
+
+    def is_set(self, key: str) -> bool:
+        """Whether someone chose a value, at start or since."""
+        return key in self._settings
+
+    def for_topic(self, overrides: Mapping[str, str]) -> LogConfig:
+        """The settings of a topic, whose overrides `validate_topic_config` has passed."""
+        if not overrides:
+            return self._default_log_config
+        return LogConfig(topic_values(self._topic_defaults, overrides))
+
+    def describe_broker(self) -> list[ConfigEntry]:
+        return describe.describe_broker(self._settings, self._layers)
+
+    def describe_cluster_default(self) -> list[ConfigEntry]:
+        """What DescribeConfigs reports for the broker resource with the empty name."""
+        return describe.describe_cluster_default(self._layers)
+
+    def describe_topic(self, overrides: Mapping[str, str]) -> list[ConfigEntry]:
+        values = topic_values(self._topic_defaults, overrides)
+        return describe.describe_topic(values, overrides, self._layers)
+
+    def _check_replica_fetch_wait(self) -> None:
+        """A follower that is merely waiting for records must not look slow or dead."""
+        for key in ("replica.lag.time.max.ms", "replica.socket.timeout.ms"):
+            limit_ms = getattr(self, BROKER_ATTRIBUTES[key])
+            if self.replica_fetch_wait_max_ms > limit_ms:
+                raise invalid(
+                    "replica.fetch.wait.max.ms",
+                    str(self.replica_fetch_wait_max_ms),
+                    f"it must not exceed {key} ({limit_ms})",
+                )
+
+
+BROKER_ATTRIBUTES = declared_attributes(BrokerConfig)
+_DEFAULTS = {attribute: broker_value({}, key) for key, attribute in BROKER_ATTRIBUTES.items()}
+
+
+def _with_both_ids(static: Mapping[str, str]) -> dict[str, str]:
+    """`broker.id` is the older name of `node.id`: either sets both. Its default, -1, sets none."""
+    node_id, broker_id = broker_value(static, "node.id"), broker_value(static, "broker.id")
+    if broker_id < -1:
+        raise invalid("broker.id", static["broker.id"], "expected a whole number from 0")
+    if broker_id == -1:
+        broker_id = node_id
+    elif "node.id" in static and broker_id != node_id:
+        raise invalid("broker.id", static["broker.id"], f"it must equal node.id ({node_id})")
+    return {**static, "node.id": str(broker_id), "broker.id": str(broker_id)}

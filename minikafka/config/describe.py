@@ -1,0 +1,127 @@
+"""Settings as DescribeConfigs reports them.
+
+Each entry carries its *synonyms*: every place that gives the setting a value, strongest first. They
+answer an operator's question of why a value is what it is, and what it would be if the override
+were deleted. The first of them is the entry's source. Mirrors Kafka's ConfigHelper.
+"""
+
+from collections.abc import Mapping
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from minikafka.config.setting import ConfigType, to_text
+from minikafka.config.table import (
+    BROKER_SETTINGS,
+    TOPIC_SETTINGS,
+    broker_value,
+    find_broker_setting,
+)
+
+
+class ConfigSource(IntEnum):
+    """Where a value was set, numbered as on the wire."""
+
+    DYNAMIC_TOPIC_CONFIG = 1
+    DYNAMIC_BROKER_CONFIG = 2
+    DYNAMIC_DEFAULT_BROKER_CONFIG = 3
+    STATIC_BROKER_CONFIG = 4
+    DEFAULT_CONFIG = 5
+
+
+class ConfigSynonym(NamedTuple):
+    name: str
+    value: str | None
+    source: ConfigSource
+
+
+class ConfigEntry(NamedTuple):
+    name: str
+    value: str | None
+    source: ConfigSource
+    read_only: bool
+    sensitive: bool
+    type: ConfigType
+    synonyms: list[ConfigSynonym]
+
+
+Layers = Mapping[ConfigSource, Mapping[str, str]]  # The strongest comes first.
+
+# Settings that are one value in several units, such as log.roll.ms and log.roll.hours. The flush
+# scheduler's interval is a fallback for log.flush.interval.ms, but a setting in its own right.
+_SAME_VALUE = {
+    name: setting.synonyms
+    for setting in TOPIC_SETTINGS.values()
+    for name in setting.synonyms
+    if name != "log.flush.scheduler.interval.ms"
+}
+
+
+def describe_topic(
+    values: Mapping[str, Any], overrides: Mapping[str, str], layers: Layers
+) -> list[ConfigEntry]:
+    entries = []
+    for key, setting in TOPIC_SETTINGS.items():
+        if setting.internal and key not in overrides:
+            continue
+        text = to_text(values[key])
+        synonyms = _synonyms(setting.synonyms[0], layers) if setting.synonyms else []
+        if key in overrides:
+            synonyms.insert(0, ConfigSynonym(key, text, ConfigSource.DYNAMIC_TOPIC_CONFIG))
+        entries.append(
+            ConfigEntry(key, text, _source(synonyms), False, False, setting.type, synonyms)
+        )
+    return entries
+
+
+def describe_broker(settings: Mapping[str, str], layers: Layers) -> list[ConfigEntry]:
+    """Every public setting, and any other key that is set, just as it was written."""
+    texts: dict[str, str | None] = dict(settings)
+    for key, setting in BROKER_SETTINGS.items():
+        if not setting.internal:
+            value = broker_value(settings, key)
+            texts[key] = None if value is None else to_text(value)
+    return [_broker_entry(key, texts[key], _synonyms(key, layers)) for key in sorted(texts)]
+
+
+def describe_cluster_default(layers: Layers) -> list[ConfigEntry]:
+    source = ConfigSource.DYNAMIC_DEFAULT_BROKER_CONFIG
+    return [
+        _broker_entry(key, text, [each for each in _synonyms(key, layers) if each.source is source])
+        for key, text in sorted(layers[source].items())
+    ]
+
+
+def _broker_entry(key: str, text: str | None, synonyms: list[ConfigSynonym]) -> ConfigEntry:
+    setting = find_broker_setting(key)
+    sensitive = setting is None or setting.sensitive  # An unknown key may be a plugin's password.
+    if sensitive:
+        text, synonyms = None, [synonym._replace(value=None) for synonym in synonyms]
+    read_only = not (key in BROKER_SETTINGS and BROKER_SETTINGS[key].dynamic)
+    config_type = setting.type if setting else ConfigType.UNKNOWN
+    return ConfigEntry(key, text, _source(synonyms), read_only, sensitive, config_type, synonyms)
+
+
+def _synonyms(key: str, layers: Layers) -> list[ConfigSynonym]:
+    names = _SAME_VALUE.get(key, [key])
+    setting = find_broker_setting(key)
+    if setting and setting.name != key:
+        names = [key, setting.name]  # A listener's own value comes before the broker's.
+    synonyms = [
+        ConfigSynonym(name, layer[name], source)
+        for source, layer in layers.items()
+        for name in names
+        if name in layer
+    ]
+    for name in names:
+        known = BROKER_SETTINGS.get(name)
+        if known and known.default is not None and "dynamic-only" not in known.flags:
+            synonyms.append(ConfigSynonym(name, known.default, ConfigSource.DEFAULT_CONFIG))
+    # Kafka starts the list at the key itself. So a topic whose retention comes from
+    # log.retention.hours shows no synonyms, and calls that value a default.
+    while synonyms and synonyms[0].name != key:
+        del synonyms[0]
+    return synonyms
+
+
+def _source(synonyms: list[ConfigSynonym]) -> ConfigSource:
+    return synonyms[0].source if synonyms else ConfigSource.DEFAULT_CONFIG

@@ -1,0 +1,38 @@
+"""Which keys exist and which have effect, so that no setting is ignored in silence."""
+
+from collections.abc import Iterable
+
+from minikafka.config.broker_config import BROKER_ATTRIBUTES
+from minikafka.config.listeners import LISTENER_KEYS
+from minikafka.config.log_config import TOPIC_ATTRIBUTES
+from minikafka.config.setting import ConfigError, unknown_key
+from minikafka.config.table import BROKER_SETTINGS, TOPIC_SETTINGS, find_broker_setting
+
+_EFFECTIVE_BROKER_KEYS = {
+    *BROKER_ATTRIBUTES,
+    *LISTENER_KEYS,
+    "broker.id",
+    "log.dir",
+    *(synonym for key in TOPIC_ATTRIBUTES for synonym in TOPIC_SETTINGS[key].synonyms),
+}
+
+
+def has_effect(key: str) -> bool:
+    """Whether minikafka acts on this broker or topic setting."""
+    return key in _EFFECTIVE_BROKER_KEYS or key in TOPIC_ATTRIBUTES
+
+
+def ineffective_keys(settings: Iterable[str]) -> list[str]:
+    """The keys among a broker's settings that do nothing here, a topic's keys among them."""
+    return [key for key in settings if key not in _EFFECTIVE_BROKER_KEYS]
+
+
+def check_known(key: str) -> None:
+    """Refuse a key that is no broker setting, and name the one that was probably meant."""
+    if find_broker_setting(key):
+        return
+    if topic_setting := TOPIC_SETTINGS.get(key):
+        synonyms = topic_setting.synonyms
+        advice = f"for all topics, set {synonyms[0]}" if synonyms else "set it on a topic"
+        raise ConfigError(f"{key} is a topic setting, not a broker setting; {advice}")
+    raise unknown_key("broker", key, BROKER_SETTINGS)

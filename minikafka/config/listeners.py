@@ -1,0 +1,164 @@
+"""Where a node listens, what it tells clients to dial, and where its controller is.
+
+A listener is a name with an address to bind. Clients use their bootstrap address only to ask for
+metadata, and from then on dial the *advertised* address of the listener they came in on. One
+listener carries replication, and those in `controller.listener.names` belong to the controller.
+Mirrors the listener rules of Kafka's KafkaConfig, for plaintext and a single controller.
+"""
+
+import re
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from minikafka.config.setting import ConfigError, invalid, quote, to_text, trim
+from minikafka.config.table import broker_value
+
+LISTENER_KEYS = (
+    "advertised.listeners",
+    "controller.listener.names",
+    "controller.quorum.bootstrap.servers",
+    "controller.quorum.voters",
+    "inter.broker.listener.name",
+    "listener.security.protocol.map",
+    "listeners",
+    "security.inter.broker.protocol",
+)
+_ADDRESS = r"(?:\[([\w:.%-]+)\]|([\w.-]*)):([0-9]{1,5})"
+_LOOPBACK = "127.0.0.1"
+_EVERY_INTERFACE = ("0.0.0.0", "::")
+
+
+class Endpoint(NamedTuple):
+    listener: str
+    host: str
+    port: int  # 0 stands for the port that gets bound.
+
+
+def bound_listeners(
+    settings: Mapping[str, str], roles: list[str]
+) -> tuple[list[Endpoint], list[Endpoint]]:
+    """The listeners of the node's broker, and those of its controller."""
+    endpoints = _endpoints(settings, "listeners")
+    _check_ports_differ(settings, endpoints)
+    controller_names = _controller_names(settings)
+    _check_plaintext(settings, [each.listener for each in endpoints], controller_names)
+    broker = [each for each in endpoints if each.listener not in controller_names]
+    controller = [each for each in endpoints if each.listener in controller_names]
+
+    if "broker" in roles and not broker:
+        problem = "a broker needs a listener that is not in controller.listener.names"
+    elif "broker" not in roles and broker:
+        problem = "with process.roles=controller, each must be in controller.listener.names"
+    elif "controller" not in roles and controller:
+        problem = "with process.roles=broker, none may be in controller.listener.names"
+    else:
+        return broker, controller
+    raise _refuse(settings, "listeners", problem)
+
+
+def advertised_listeners(settings: Mapping[str, str], listeners: list[Endpoint]) -> list[Endpoint]:
+    """The address to give out for each of the broker's listeners."""
+    if not listeners:
+        return []
+    given = {each.listener: each for each in _endpoints(settings, "advertised.listeners")}
+    advertised = [given.pop(each.listener, each) for each in listeners]
+    if strays := sorted(given.keys() - _controller_names(settings)):
+        raise _refuse(settings, "advertised.listeners", f"listeners has no {strays[0]}")
+    for name, host, _ in advertised:
+        if host in _EVERY_INTERFACE:
+            raise ConfigError(
+                f"listener {name} would be advertised as {host}, which clients cannot dial: "
+                "give it a host name or address in advertised.listeners"
+            )
+    return advertised
+
+
+def inter_broker_listener_name(settings: Mapping[str, str], listeners: list[Endpoint]) -> str:
+    key, fallback = "inter.broker.listener.name", "security.inter.broker.protocol"
+    if key in settings and fallback in settings:
+        raise _refuse(settings, key, f"set either this or {fallback}, not both")
+    name: str = broker_value(settings, key if key in settings else fallback).upper()
+    names = [each.listener for each in listeners]
+    if names and name not in names:
+        raise ConfigError(
+            f"brokers would replicate over listener {quote(name)}, which is not in listeners: "
+            f"set {key} to one of {', '.join(names)}"
+        )
+    return name
+
+
+def controller_address(
+    settings: Mapping[str, str], roles: list[str], node_id: int
+) -> tuple[str, int] | None:
+    key = "controller.quorum.voters"
+    if voters := broker_value(settings, key):
+        if len(voters) > 1:
+            raise _refuse(settings, key, "minikafka has one controller, so name one voter")
+        voter_id, host, port = _parse(key, voters[0], "([0-9]{1,10})@", "ID@HOST:PORT")
+        if "controller" in roles and int(voter_id) != node_id:
+            raise _refuse(settings, key, f"the voter must be this controller, node.id {node_id}")
+        if "controller" not in roles and int(voter_id) == node_id:
+            raise _refuse(settings, key, f"node.id {node_id} is this broker, not a controller")
+        return host, port
+    key = "controller.quorum.bootstrap.servers"
+    if servers := [_parse(key, each, "()", "HOST:PORT") for each in broker_value(settings, key)]:
+        return servers[0][1:]
+    if "controller" not in roles:
+        raise ConfigError(f"process.roles=broker needs {key} or controller.quorum.voters")
+    return None
+
+
+def _endpoints(settings: Mapping[str, str], key: str) -> list[Endpoint]:
+    endpoints: dict[str, Endpoint] = {}
+    for text in broker_value(settings, key) or ():
+        name, host, port = _parse(key, text, r"([\w.-]+)://", "NAME://HOST:PORT")
+        name = name.upper()
+        if name in endpoints:
+            raise _refuse(settings, key, f"two listeners are named {name}")
+        endpoints[name] = Endpoint(name, host, port)
+    return list(endpoints.values())
+
+
+def _parse(key: str, text: str, prefix_pattern: str, form: str) -> tuple[str, str, int]:
+    """Split an address into the group in `prefix_pattern`, a host and a port."""
+    match = re.fullmatch(prefix_pattern + _ADDRESS, text, re.ASCII)
+    if not match or int(match[4]) > 65535:
+        raise invalid(key, text, f"expected {form}, with a port up to 65535")
+    # Kafka takes a missing host for every interface. Here that takes an explicit 0.0.0.0.
+    return match[1], match[2] or match[3] or _LOOPBACK, int(match[4])
+
+
+def _controller_names(settings: Mapping[str, str]) -> list[str]:
+    return [name.upper() for name in broker_value(settings, "controller.listener.names")]
+
+
+def _check_ports_differ(settings: Mapping[str, str], endpoints: list[Endpoint]) -> None:
+    # An IPv4 and an IPv6 listener may share a port.
+    ports = [(port, ":" in host) for _, host, port in endpoints if port]
+    if len(set(ports)) < len(ports):
+        raise _refuse(settings, "listeners", "each listener needs a port of its own")
+
+
+def _check_plaintext(
+    settings: Mapping[str, str], names: list[str], controller_names: list[str]
+) -> None:
+    """Never serve plaintext where TLS or SASL was asked for."""
+    key = "listener.security.protocol.map"
+    protocols = dict.fromkeys(controller_names, "PLAINTEXT")
+    for pair in filter(None, broker_value(settings, key).upper().split(",")):
+        name, colon, protocol = pair.partition(":")
+        if not colon:
+            raise invalid(key, pair, "expected LISTENER:PROTOCOL")
+        protocols[trim(name)] = trim(protocol)
+    for name in names + controller_names:
+        if name not in protocols:
+            raise ConfigError(f"listener {name} has no protocol: add {name}:PLAINTEXT to {key}")
+        if protocols[name] != "PLAINTEXT":
+            raise ConfigError(
+                f"listener {quote(name)} uses {quote(protocols[name])}, but minikafka serves only "
+                f"PLAINTEXT: change listeners or {key}"
+            )
+
+
+def _refuse(settings: Mapping[str, str], key: str, reason: str) -> ConfigError:
+    return invalid(key, to_text(broker_value(settings, key)), reason)
