@@ -1,0 +1,28 @@
+"""What a node gets from its machine: tasks, timers, a clock, a network, a disk and randomness.
+
+Broker code touches nothing outside itself except through its `Host`. Faults, a clock that jumps
+and a simulation are therefore other implementations of these few classes, and the broker has no
+branch that asks whether it is under test.
+"""
+
+from minikafka.host.clock import Clock
+from minikafka.host.disk import Disk, File
+from minikafka.host.host import Host
+from minikafka.host.logger import Event
+from minikafka.host.network import Listener, Network, Receiver, Socket
+from minikafka.host.tasks import Signal, Task, Timer
+
+__all__ = [
+    "Clock",
+    "Disk",
+    "Event",
+    "File",
+    "Host",
+    "Listener",
+    "Network",
+    "Receiver",
+    "Signal",
+    "Socket",
+    "Task",
+    "Timer",
+]

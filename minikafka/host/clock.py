@@ -1,0 +1,52 @@
+"""Three kinds of time, because a test may move one of them and real clients never move theirs.
+
+`now_ms` is the wall clock, which clients stamp records with too. `elapsed_ms` times what a client
+also times. `monotonic_ms` and `age_ms` time what only brokers judge (sessions, replica lag,
+retention), and include every jump.
+"""
+
+import asyncio
+import time
+
+TICK_MS = 250
+MAX_GAP_MS = 2 * TICK_MS
+
+
+class Clock:
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        self._loop = loop
+        self._jumps: list[tuple[int, int]] = []  # when, how far
+        self._last_read_ms = self.elapsed_ms()
+        self._monotonic_ms = 0
+
+    def now_ms(self) -> int:
+        return int(time.time() * 1000)
+
+    def elapsed_ms(self) -> int:
+        return int(self._loop.time() * 1000)
+
+    def monotonic_ms(self) -> int:
+        """Time that this node has witnessed.
+
+        A running node reads it every TICK_MS. A longer gap means that the node itself stood still
+        (a breakpoint, a busy machine), and it must not blame its peers for their silence.
+        """
+        elapsed_ms = int(self._loop.time() * 1000)
+        if elapsed_ms != self._last_read_ms:
+            self._monotonic_ms += min(elapsed_ms - self._last_read_ms, MAX_GAP_MS)
+            self._last_read_ms = elapsed_ms
+        return self._monotonic_ms
+
+    def age_ms(self, timestamp_ms: int, written_ms: int | None = None) -> int:
+        """How old a timestamp is, counting the jumps made since it was written down."""
+        since_ms = timestamp_ms if written_ms is None else written_ms
+        return self.now_ms() - timestamp_ms + self.jumped_since_ms(since_ms)
+
+    def jumped_since_ms(self, when_ms: int) -> int:
+        if not self._jumps:
+            return 0
+        return sum(distance_ms for at_ms, distance_ms in self._jumps if at_ms >= when_ms)
+
+    def jump(self, at_ms: int, distance_ms: int) -> None:
+        self._jumps.append((at_ms, distance_ms))
+        self._monotonic_ms += distance_ms

@@ -1,0 +1,125 @@
+"""One node's share of an event loop.
+
+Several brokers can run on one loop, yet each must freeze and crash as a process does. So every
+way into a node's code (a socket, a timer, a resumed task) passes through `Host.run`. To pause
+the node is to hold those calls. To kill it is to take away its disk and sockets, and drop them.
+"""
+
+import asyncio
+import random
+import traceback
+from collections import deque
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from minikafka.host.clock import TICK_MS, Clock
+from minikafka.host.disk import Disk
+from minikafka.host.logger import Event, Logger, log_event
+from minikafka.host.network import Network
+from minikafka.host.tasks import PeriodicCheck, Task, Timer
+
+T = TypeVar("T")
+
+
+class Host:
+    def __init__(
+        self,
+        name: str,
+        *,
+        disk: Disk | None = None,
+        network: Callable[["Host"], Network] = Network,
+        on_event: Callable[[Event], None] = log_event,
+    ) -> None:
+        self.name = name
+        self.loop = asyncio.get_running_loop()
+        self.clock = Clock(self.loop)
+        self.disk = disk or Disk()
+        self.network = network(self)
+        self.random = random.Random()
+        self.logger = Logger(name, self.clock, on_event)
+        self.tasks: dict[Task, None] = {}
+        self.timers: dict[Timer, None] = {}
+        self.checks: list[PeriodicCheck] = []
+        self.paused = False
+        self.killed = False
+        self._held: deque[tuple[Callable[..., object], tuple[object, ...]]] = deque()
+        self._tick()
+
+    def run(self, callback: Callable[..., object], *args: object) -> None:
+        if self.paused:
+            self._held.append((callback, args))
+        elif not self.killed:
+            try:
+                callback(*args)
+            except Exception as error:
+                self.report_bug(error)
+
+    def spawn(self, coroutine: Coroutine[Any, Any, object]) -> Task:
+        """Run a coroutine now, up to its first wait, and from then on as a task of this node."""
+        return Task(self, coroutine)
+
+    def future(self) -> asyncio.Future[Any]:
+        return self.loop.create_future()
+
+    def call_later(self, delay_ms: float, callback: Callable[[], object]) -> Timer:
+        """A timer in real time, for whatever a client also times: polls, sessions, back-offs."""
+        return Timer(self, delay_ms, callback)
+
+    def schedule(
+        self, period_ms: int, check: Callable[[], object], first_delay_ms: int | None = None
+    ) -> PeriodicCheck:
+        """Repeat a check, and run it early when the clock jumps past its turn.
+
+        A check that returns a coroutine is not started again until that has finished.
+        """
+        self.checks.append(periodic := PeriodicCheck(self, period_ms, check, first_delay_ms))
+        return periodic
+
+    async def sleep(self, delay_ms: float) -> None:
+        await self.wait(self.future(), delay_ms)
+
+    async def wait(self, future: asyncio.Future[Any], timeout_ms: float) -> bool:
+        """Wait for a future that nobody else awaits. On a timeout, cancel it and return False."""
+        timer = Timer(self, timeout_ms, future.cancel)
+        try:
+            await future
+        except asyncio.CancelledError:
+            return False
+        finally:
+            timer.cancel()
+        return True
+
+    def in_thread(self, function: Callable[[], T]) -> asyncio.Future[T]:
+        return self.loop.run_in_executor(None, function)
+
+    def report_bug(self, error: BaseException) -> None:
+        """An exception that nothing expected. The node goes on; a test that owns it fails."""
+        if not self.killed:
+            self.logger.bug(f"Unexpected {error!r}", "".join(traceback.format_exception(error)))
+
+    def pause(self) -> None:
+        self.paused = True
+        self.network.update_reading()
+
+    def resume(self) -> None:
+        self.paused = False
+        while self._held and not self.paused:
+            callback, args = self._held.popleft()
+            self.run(callback, *args)
+        self.network.update_reading()
+
+    def kill(self) -> None:
+        """Disk and sockets go first, so that no `finally` block can make the crash clean."""
+        self.killed, self.paused = True, False
+        self._held.clear()
+        self.disk.revoke()
+        self.network.revoke()
+        for task in list(self.tasks):
+            task.cancel()
+        for timer in list(self.timers):
+            timer.cancel()
+        self.checks.clear()
+
+    def _tick(self) -> None:
+        self.clock.monotonic_ms()  # Shows the clock that this node is running.
+        self.call_later(TICK_MS, self._tick)

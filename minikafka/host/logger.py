@@ -1,0 +1,53 @@
+"""What a node has to say. Each line is a change of state with its cause, never a per-request log."""
+
+import logging
+from collections.abc import Callable
+from typing import NamedTuple
+
+from minikafka.host.clock import Clock
+
+_log = logging.getLogger("minikafka")
+_log.addHandler(logging.NullHandler())
+
+
+class Event(NamedTuple):
+    time_ms: int
+    node: str
+    level: int  # As in the logging module.
+    message: str
+    traceback: str | None = None  # Set only for a bug in minikafka.
+
+
+class Logger:
+    def __init__(self, node: str, clock: Clock, on_event: Callable[[Event], None]) -> None:
+        self._node = node
+        self._clock = clock
+        self._on_event = on_event
+
+    def info(self, message: str) -> None:
+        self._emit(logging.INFO, message)
+
+    def warning(self, message: str) -> None:
+        self._emit(logging.WARNING, message)
+
+    def error(self, message: str) -> None:
+        self._emit(logging.ERROR, message)
+
+    def bug(self, message: str, traceback: str) -> None:
+        self._emit(logging.ERROR, message, traceback)
+
+    def _emit(self, level: int, message: str, traceback: str | None = None) -> None:
+        now_ms = self._clock.now_ms()
+        self._on_event(Event(now_ms, self._node, level, printable(message), traceback))
+
+
+def log_event(event: Event) -> None:
+    detail = f"\n{event.traceback.rstrip()}" if event.traceback else ""
+    _log.log(event.level, "[%s] %s%s", event.node, event.message, detail)
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a client id cannot forge a line or drive a terminal."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in text)

@@ -1,0 +1,210 @@
+"""TCP sockets that belong to one Host. They move bytes, and know nothing of Kafka."""
+
+from __future__ import annotations
+
+import asyncio
+import os
+import socket
+from collections import deque
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Protocol, cast
+
+from minikafka.host.disk import FileSlice
+
+if TYPE_CHECKING:
+    from minikafka.host.host import Host
+    from minikafka.wire.codec import Chunk
+
+BACKLOG = 1024
+SEND_BUFFER_BYTES = 64 * 1024  # More than this waiting for the kernel makes a socket congested.
+
+
+class Receiver(Protocol):
+    """The node's end of a socket."""
+
+    def get_buffer(self) -> memoryview: ...
+    def buffer_updated(self, size: int) -> None: ...
+    def writable(self) -> None: ...
+    def connection_lost(self) -> None: ...
+
+
+class Network:
+    def __init__(self, host: Host) -> None:
+        self.host = host
+        self.sockets: dict[Socket, None] = {}
+        self.listeners: list[Listener] = []
+
+    def listen(self, address: str, port: int) -> Listener:
+        """Bind now. Clients wait in the kernel's backlog until the listener is started."""
+        self.listeners.append(listener := Listener(self, address, port))
+        return listener
+
+    async def connect(self, address: str, port: int, attach: Callable[[Socket], Receiver]) -> None:
+        await self.host.loop.create_connection(lambda: self.new_socket(attach), address, port)
+
+    def new_socket(self, attach: Callable[[Socket], Receiver]) -> Socket:
+        return Socket(self, attach)
+
+    def update_reading(self) -> None:
+        for each in list(self.sockets):
+            each.update_reading()
+
+    def revoke(self) -> None:
+        for listener in self.listeners:
+            listener.close()
+        for each in list(self.sockets):
+            each.abort()
+
+
+class Listener:
+    def __init__(self, network: Network, address: str, port: int) -> None:
+        self._network = network
+        self._socket = bind(address, port)
+        self._socket.listen(BACKLOG)
+        self._server: asyncio.Server | None = None
+        self.port: int = self._socket.getsockname()[1]
+
+    async def start(self, attach: Callable[[Socket], Receiver]) -> None:
+        self._server = await self._network.host.loop.create_server(
+            lambda: self._network.new_socket(attach), sock=self._socket, backlog=BACKLOG
+        )
+
+    def close(self) -> None:
+        (self._server or self._socket).close()
+
+
+def bind(address: str, port: int) -> socket.socket:
+    bound = socket.socket(socket.AF_INET6 if ":" in address else socket.AF_INET)
+    try:
+        bound.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+        bound.bind((address, port))
+    except OSError as error:
+        bound.close()
+        raise OSError(f"Cannot listen on {address}:{port}: {error.strerror}") from None
+    return bound
+
+
+class Socket(asyncio.BufferedProtocol):
+    def __init__(self, network: Network, attach: Callable[[Socket], Receiver]) -> None:
+        self.closed = False
+        self.congested = False  # The peer reads more slowly than we write.
+        self._network = network
+        self._host = network.host
+        self._attach = attach
+        self._receiver: Receiver | None = None
+        self._unsent: deque[Chunk] = deque()
+        self._wants_input = self._reading = True
+
+    def send(self, chunks: Sequence[Chunk]) -> None:
+        if self.closed:
+            return
+        if len(chunks) == 1 and not self._unsent:
+            self._transport.write(cast("bytes", chunks[0]))
+        else:
+            self._unsent += chunks
+            self._drain()
+
+    def want_input(self, wanted: bool) -> None:
+        """Stop or resume reading. Once the kernel's buffer is full, TCP slows the sender."""
+        if wanted != self._wants_input:
+            self._wants_input = wanted
+            self.update_reading()
+
+    def close(self) -> None:
+        """Close, after sending what has been written unless the peer has stopped reading."""
+        if self.congested:
+            self.abort()
+        elif not self.closed:
+            self.closed = True
+            self._transport.close()
+
+    def abort(self) -> None:
+        self.closed = True
+        self._transport.abort()
+
+    def may_read(self) -> bool:
+        return self._wants_input and not self._host.paused
+
+    def update_reading(self) -> None:
+        if not self.closed and self._reading != self.may_read():
+            self._reading = not self._reading
+            (self._transport.resume_reading if self._reading else self._transport.pause_reading)()
+
+    def _drain(self) -> None:
+        """Write until the peer falls behind. What is left stays in files, and costs no memory."""
+        zero_copy = any(isinstance(chunk, FileSlice) for chunk in self._unsent)
+        try:
+            while self._unsent and not (self.congested or self.closed):
+                chunk = self._unsent.popleft()
+                sent = self._send_directly(chunk) if zero_copy else 0
+                if sent == len(chunk):
+                    continue
+                if isinstance(chunk, FileSlice):
+                    chunk.skip(sent)
+                    piece = chunk.read(2 * SEND_BUFFER_BYTES)
+                    chunk.skip(len(piece))
+                    if len(chunk):
+                        self._unsent.appendleft(chunk)
+                    self._transport.write(piece)
+                else:
+                    self._transport.write(memoryview(cast("bytes", chunk))[sent:])
+        except OSError:
+            self.abort()
+
+    def _send_directly(self, chunk: Chunk) -> int:
+        """uvloop has no sendfile, so write past the transport while it has nothing queued."""
+        if self._transport.get_write_buffer_size() or self._transport.is_closing():
+            return 0
+        try:
+            if isinstance(chunk, FileSlice):
+                return chunk.send(self._number)
+            return os.write(self._number, cast("bytes", chunk))
+        except BlockingIOError:
+            return 0
+
+    # The event loop calls the rest.
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = cast("asyncio.Transport", transport)
+        self._transport.set_write_buffer_limits(high=SEND_BUFFER_BYTES, low=0)
+        self.peer: tuple[str, int] = (transport.get_extra_info("peername") or ("?", 0))[:2]
+        if self._host.killed or transport.is_closing():
+            self.abort()
+            return
+        raw = transport.get_extra_info("socket")
+        raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self._number: int = raw.fileno()
+        self._network.sockets[self] = None
+        self._receiver = self._attach(self)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        assert self._receiver is not None
+        return self._receiver.get_buffer()
+
+    def buffer_updated(self, nbytes: int) -> None:
+        assert self._receiver is not None
+        if self._host.paused:  # A socket accepted during the pause starts out reading.
+            self.update_reading()
+        self._host.run(self._receiver.buffer_updated, nbytes)
+
+    def pause_writing(self) -> None:
+        self.congested = True
+
+    def resume_writing(self) -> None:
+        self._host.loop.call_soon(self._host.run, self._resume_writing)
+
+    def _resume_writing(self) -> None:
+        if self.closed or self._transport.get_write_buffer_size() > SEND_BUFFER_BYTES:
+            return  # It filled up again, and the transport will call once more.
+        self.congested = False
+        self._drain()
+        if not self.congested and self._receiver is not None:
+            self._receiver.writable()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed, self.congested = True, False
+        self._unsent.clear()
+        self._network.sockets.pop(self, None)
+        if self._receiver is not None:
+            self._host.run(self._receiver.connection_lost)
+            self._receiver = None
