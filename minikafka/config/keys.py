@@ -23,7 +23,7 @@ def has_effect(key: str) -> bool:
 
 
 def ineffective_keys(settings: Iterable[str]) -> list[str]:
-    """The keys among a broker's settings that do nothing here, a topic's keys among them."""
+    """The keys of a broker's settings that do nothing here, such as a topic's `retention.ms`."""
     return [key for key in settings if key not in _EFFECTIVE_BROKER_KEYS]
 
 
