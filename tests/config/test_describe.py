@@ -15,8 +15,8 @@ def config():
             "log.retention.minutes": 5,
             "log.cleaner.min.cleanable.ratio": ".30",
             "listener.name.plaintext.max.connections": 50,
-            "ssl.key.password": "secret",
-            "my.key": "secret",
+            "ssl.key.password": "hunter2",
+            "my.key": "hunter2",
         }
     )
     config.apply_dynamic(
@@ -72,7 +72,7 @@ def test_a_broker_setting_shows_where_its_value_comes_from(
 def test_passwords_and_unknown_keys_are_sensitive(config):
     entries = by_name(config.describe_broker())
     assert entries["ssl.key.password"].sensitive and entries["my.key"].sensitive
-    assert "secret" not in repr(entries)
+    assert "hunter2" not in repr(entries)
 
 
 def test_the_cluster_default_lists_only_what_was_set_there(config):
