@@ -1,0 +1,351 @@
+"""The building blocks of Kafka's wire format, which the generated messages are made of.
+
+A message is its fields in order, with no names or types on the wire: both sides must know the
+schema of the version in use. From some version on, each API is *flexible* (KIP-482): lengths
+become varints, stored plus one so that zero can mean null, and every struct ends with a section
+of numbered *tagged fields*, which a reader may skip.
+
+Readers take the input and a position `at`, and return a value and the position after it. They
+check each length against the bytes left before using it. Writers append to a bytearray. Record
+batches pass through both untouched, as views and chunks.
+
+Mirrors Kafka's `Message`, `Readable` and `Writable`.
+"""
+
+import struct
+from binascii import a2b_base64, b2a_base64
+from collections.abc import Callable, Sized
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+
+MAX_STRING_BYTES = 32767
+# A one-byte element decodes to an object a hundred times its size.
+MAX_ARRAY_ELEMENTS = 1_000_000
+
+ZERO_UUID = bytes(16)
+
+# The default of an array argument. None cannot stand for it: a null array is not an empty one.
+NEW_LIST: Any = object()
+
+_INT16 = struct.Struct(">h")
+_INT32 = struct.Struct(">i")
+
+
+class MalformedMessageError(ValueError):
+    """Bytes that are not the message they should be, or a value that the wire cannot carry."""
+
+
+# What readers raise. Fixed-width reads have no bounds check of their own: Python's is free.
+READ_ERRORS = (MalformedMessageError, IndexError, struct.error)
+
+
+class Slice(Protocol):
+    """A piece of a file, which stays on disk until it is sent."""
+
+    def __len__(self) -> int: ...
+
+    def read(self) -> bytes: ...
+
+
+Chunk = bytes | bytearray | memoryview | Slice
+
+
+class Structure:
+    """A group of fields. One class spans all versions; its slots are the fields in wire order."""
+
+    __slots__: tuple[str, ...] = ()
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        raise NotImplementedError
+
+    def write_to(self, out: bytearray, chunks: list[Chunk], version: int) -> None:
+        """Append to `out`. Records move what `out` holds, and then themselves, to `chunks`."""
+        raise NotImplementedError
+
+    def __eq__(self, other: object) -> bool:
+        if type(other) is not type(self):
+            return NotImplemented
+        return all(getattr(self, name) == getattr(other, name) for name in self.__slots__)
+
+    def __repr__(self) -> str:
+        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__slots__)
+        return f"{type(self).__name__}({fields})"
+
+
+class Message(Structure):
+    """A request, a response, or a record of an internal log."""
+
+    __slots__ = ()
+
+    API_KEY: ClassVar[int]
+    MIN_VERSION: ClassVar[int]
+    MAX_VERSION: ClassVar[int]
+    FIRST_FLEXIBLE_VERSION: ClassVar[int]
+
+    @classmethod
+    def decode(cls, data: memoryview, version: int, position: int = 0) -> Self:
+        """Read the message at `position`. Like Kafka, ignore whatever follows it."""
+        if not cls.MIN_VERSION <= version <= cls.MAX_VERSION:
+            raise MalformedMessageError(f"{cls.__name__} has no version {version}")
+        try:
+            return cls.read_from(data, position, version)[0]
+        except READ_ERRORS as error:
+            raise malformed(f"{cls.__name__} v{version}", error) from None
+
+    def encode(self, version: int, prefix: bytes = b"") -> list[Chunk]:
+        """The message in pieces. The first is a new bytearray, which starts with `prefix`."""
+        if not self.MIN_VERSION <= version <= self.MAX_VERSION:
+            raise MalformedMessageError(f"{type(self).__name__} has no version {version}")
+        out = bytearray(prefix)
+        chunks: list[Chunk] = []
+        self.write_to(out, chunks, version)
+        if out or not chunks:
+            chunks.append(out)
+        return chunks
+
+    def to_bytes(self, version: int) -> bytes:
+        return b"".join(
+            chunk if isinstance(chunk, bytes | bytearray | memoryview) else chunk.read()
+            for chunk in self.encode(version)
+        )
+
+
+Response = TypeVar("Response", bound=Message)
+Element = TypeVar("Element")
+Format = TypeVar("Format")
+
+
+class RequestMessage(Message, Generic[Response]):
+    """A request, which knows the class of its response."""
+
+    __slots__ = ()
+
+    RESPONSE: ClassVar[type[Response]]
+
+
+def malformed(subject: str, error: Exception) -> MalformedMessageError:
+    """Turn one of READ_ERRORS into an error that says what was being read."""
+    cause = error if isinstance(error, MalformedMessageError) else "it ends in the middle"
+    return MalformedMessageError(f"Malformed {subject}: {cause}")
+
+
+def unexpected_null(field: str) -> MalformedMessageError:
+    return MalformedMessageError(f"{field} may not be null")
+
+
+def uuid_to_str(uuid: bytes) -> str:
+    """A UUID as Kafka prints it: URL-safe base64 without padding."""
+    return b2a_base64(uuid)[:22].decode().replace("+", "-").replace("/", "_")
+
+
+def uuid_from_str(text: str) -> bytes:
+    if len(text) != 22:
+        raise ValueError(f"{text!r} is not a UUID, which has 22 base64 characters")
+    return a2b_base64(text.replace("-", "+").replace("_", "/") + "==", strict_mode=True)
+
+
+# Reading
+
+
+def read_varint(data: memoryview, at: int) -> tuple[int, int]:
+    """An unsigned integer: seven bits a byte, lowest first, the top bit set if more follow."""
+    value = 0
+    for shift in (0, 7, 14, 21, 28):
+        byte = data[at]
+        at += 1
+        value |= (byte & 0x7F) << shift
+        if byte < 0x80:
+            return value, at
+    raise MalformedMessageError("a varint is longer than 5 bytes")
+
+
+def read_string(data: memoryview, at: int, flexible: bool) -> tuple[str | None, int]:
+    if not flexible:
+        (length,) = _INT16.unpack_from(data, at)
+        at += 2
+    elif (length := data[at] - 1) < 0x7F:
+        at += 1
+    else:
+        length, at = _read_length(data, at, flexible)
+        if length > MAX_STRING_BYTES:
+            raise _string_too_long(length)
+    if length == -1:
+        return None, at
+    end = at + length
+    if length < 0 or end > len(data):
+        raise _bad_length(length, len(data) - at)
+    return data[at:end].tobytes().decode("utf-8", "replace"), end
+
+
+def read_bytes(data: memoryview, at: int, flexible: bool) -> tuple[bytes | None, int]:
+    view, at = read_records(data, at, flexible)
+    return None if view is None else view.tobytes(), at
+
+
+def read_records(data: memoryview, at: int, flexible: bool) -> tuple[memoryview | None, int]:
+    length, at = _read_length(data, at, flexible)
+    if length == -1:
+        return None, at
+    end = at + length
+    return data[at:end], end
+
+
+def read_array(
+    data: memoryview,
+    at: int,
+    flexible: bool,
+    read_element: Callable[[memoryview, int, Format], tuple[Element, int]],
+    element_format: Format,
+) -> tuple[list[Element] | None, int]:
+    """`element_format` goes to `read_element`: a struct's version, or a string's flexibility."""
+    count, at = _read_length(data, at, flexible)
+    if count == -1:
+        return None, at
+    if count > MAX_ARRAY_ELEMENTS:
+        raise MalformedMessageError(
+            f"an array has {count} elements, and the limit is {MAX_ARRAY_ELEMENTS}"
+        )
+    elements = []
+    while count:
+        element, at = read_element(data, at, element_format)
+        elements.append(element)
+        count -= 1
+    return elements, at
+
+
+def read_string_element(data: memoryview, at: int, flexible: bool) -> tuple[str, int]:
+    text, at = read_string(data, at, flexible)
+    if text is None:
+        raise unexpected_null("a string in an array")
+    return text, at
+
+
+def read_fixed_element(data: memoryview, at: int, layout: struct.Struct) -> tuple[Any, int]:
+    return layout.unpack_from(data, at)[0], at + layout.size
+
+
+def read_optional(
+    data: memoryview,
+    at: int,
+    read_struct: Callable[[memoryview, int, int], tuple[Element, int]],
+    version: int,
+) -> tuple[Element | None, int]:
+    """A nullable struct follows a marker byte, which is negative for null."""
+    return (None, at + 1) if data[at] >= 0x80 else read_struct(data, at + 1, version)
+
+
+def read_tags(data: memoryview, at: int, known_tags: int) -> tuple[dict[int, memoryview], int]:
+    """The bytes of each tagged field numbered below `known_tags`. The others are skipped."""
+    count, at = read_varint(data, at)
+    if count > MAX_ARRAY_ELEMENTS:
+        raise MalformedMessageError(f"a struct claims {count} tagged fields")
+    tags = {}
+    for _ in range(count):
+        tag, at = read_varint(data, at)
+        length, at = read_varint(data, at)
+        if length > len(data) - at:
+            raise _bad_length(length, len(data) - at)
+        if tag < known_tags:
+            tags[tag] = data[at : at + length]
+        at += length
+    return tags, at
+
+
+def skip_tags(data: memoryview, at: int) -> int:
+    return read_tags(data, at, 0)[1]
+
+
+def _read_length(data: memoryview, at: int, flexible: bool) -> tuple[int, int]:
+    """A count of bytes or elements that the rest of the input could hold, or -1 for null."""
+    if not flexible:
+        (length,) = _INT32.unpack_from(data, at)
+        at += 4
+    elif (length := data[at] - 1) < 0x7F:
+        at += 1
+    else:
+        length, at = read_varint(data, at)
+        length -= 1
+    if length < -1 or length > len(data) - at:
+        raise _bad_length(length, len(data) - at)
+    return length, at
+
+
+def _bad_length(length: int, bytes_left: int) -> MalformedMessageError:
+    return MalformedMessageError(f"a length of {length} is impossible with {bytes_left} bytes left")
+
+
+def _string_too_long(length: int) -> MalformedMessageError:
+    return MalformedMessageError(
+        f"a string has {length} bytes, and the limit is {MAX_STRING_BYTES}"
+    )
+
+
+# Writing
+
+
+def write_varint(out: bytearray, value: int) -> None:
+    while value >= 0x80:
+        out.append(value & 0x7F | 0x80)
+        value >>= 7
+    out.append(value)
+
+
+def write_length(out: bytearray, value: Sized | None, flexible: bool) -> None:
+    """What precedes an array, bytes or records."""
+    length = -1 if value is None else len(value)
+    if not flexible:
+        out += _INT32.pack(length)
+    elif length < 0x7F:
+        out.append(length + 1)
+    else:
+        write_varint(out, length + 1)
+
+
+def write_string(out: bytearray, text: str | None, flexible: bool) -> None:
+    if text is None:
+        out += b"\x00" if flexible else b"\xff\xff"
+        return
+    encoded = text.encode()
+    length = len(encoded)
+    if length > MAX_STRING_BYTES:
+        raise _string_too_long(length)
+    if not flexible:
+        out += _INT16.pack(length)
+    elif length < 0x7F:
+        out.append(length + 1)
+    else:
+        write_varint(out, length + 1)
+    out += encoded
+
+
+def write_bytes(out: bytearray, value: bytes | None, flexible: bool) -> None:
+    write_length(out, value, flexible)
+    out += value or b""
+
+
+def write_records(
+    out: bytearray, chunks: list[Chunk], records: Chunk | None, flexible: bool
+) -> None:
+    write_length(out, records, flexible)
+    if records:
+        chunks += (out.copy(), records)
+        out.clear()
+
+
+def write_optional(
+    out: bytearray, chunks: list[Chunk], value: Structure | None, version: int
+) -> None:
+    if value is None:
+        out.append(0xFF)
+    else:
+        out.append(1)
+        value.write_to(out, chunks, version)
+
+
+def write_tags(out: bytearray, tags: dict[int, bytearray]) -> None:
+    """`tags` must be in ascending order."""
+    write_varint(out, len(tags))
+    for tag, field in tags.items():
+        write_varint(out, tag)
+        write_varint(out, len(field))
+        out += field
