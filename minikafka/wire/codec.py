@@ -12,8 +12,9 @@ batches pass through both untouched, as views and chunks.
 Mirrors Kafka's `Message`, `Readable` and `Writable`.
 """
 
+import re
 import struct
-from binascii import a2b_base64, b2a_base64
+from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sized
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
@@ -135,13 +136,13 @@ def unexpected_null(field: str) -> MalformedMessageError:
 
 def uuid_to_str(uuid: bytes) -> str:
     """A UUID as Kafka prints it: URL-safe base64 without padding."""
-    return b2a_base64(uuid)[:22].decode().replace("+", "-").replace("/", "_")
+    return urlsafe_b64encode(uuid).decode().rstrip("=")
 
 
 def uuid_from_str(text: str) -> bytes:
-    if len(text) != 22:
+    if not re.fullmatch("[A-Za-z0-9_-]{22}", text):
         raise ValueError(f"{text!r} is not a UUID, which has 22 base64 characters")
-    return a2b_base64(text.replace("-", "+").replace("_", "/") + "==", strict_mode=True)
+    return urlsafe_b64decode(text + "==")
 
 
 # Reading
