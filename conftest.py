@@ -1,0 +1,36 @@
+"""Options, markers and fixtures for the whole suite."""
+
+import shutil
+
+import pytest
+
+pytest.register_assert_rewrite("tests.support")
+pytest_plugins = ["tests.support.fixtures"]
+
+
+def pytest_addoption(parser):
+    group = parser.getgroup("minikafka-suite", "minikafka's own tests")
+    group.addoption(
+        "--broker",
+        choices=["minikafka", "kafka"],
+        default="minikafka",
+        help="what the conformance tests start: minikafka (default) or Apache Kafka",
+    )
+    group.addoption(
+        "--bootstrap-server",
+        metavar="ADDRESS",
+        help="run the conformance tests against this running cluster of three brokers",
+    )
+    group.addoption("--java", action="store_true", help="also run tests that use Kafka's tools")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "java: uses Kafka's Java tools; runs only with --java")
+    config.addinivalue_line("markers", "kcat: uses kcat; runs only if it is on PATH")
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("java") and not item.config.getoption("--java"):
+        pytest.skip("needs --java")
+    if item.get_closest_marker("kcat") and shutil.which("kcat") is None:
+        pytest.skip("kcat is not on PATH")

@@ -1,0 +1,60 @@
+"""The shared three-broker cluster, and fresh topics in it. Each xdist worker starts its own."""
+
+import pytest
+
+from tests.support.cluster import ClusterClient
+from tests.support.launch import set_flags, up
+
+QUICK_TIMERS = {
+    "log.retention.check.interval.ms": 500,
+    "log.initial.task.delay.ms": 0,
+    "log.cleaner.backoff.ms": 200,
+    "group.min.session.timeout.ms": 500,
+    "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
+}
+MINIKAFKA_MODES = {
+    "pipelining": {"minikafka.produce.pipelining": "true"},
+    "muting": {"minikafka.produce.pipelining": "false"},
+}
+
+
+def pytest_generate_tests(metafunc):
+    options = metafunc.config.option
+    starts_minikafka = options.broker == "minikafka" and not options.bootstrap_server
+    if starts_minikafka and "mode_settings" in metafunc.fixturenames:
+        metafunc.parametrize("mode_settings", MINIKAFKA_MODES, indirect=True, scope="session")
+
+
+@pytest.fixture(scope="session")
+def mode_settings(request):
+    """The settings that only minikafka has: it must conform in each of its modes."""
+    return MINIKAFKA_MODES[request.param] if hasattr(request, "param") else {}
+
+
+@pytest.fixture(scope="session")
+def bootstrap_servers(pytestconfig, tmp_path_factory, mode_settings):
+    if address := pytestconfig.option.bootstrap_server:
+        yield address
+        return
+    flags = ["--brokers", 3, *set_flags(QUICK_TIMERS | mode_settings)]
+    log_file = tmp_path_factory.mktemp("cluster") / "up.log"
+    with up(*flags, broker=pytestconfig.option.broker, log_file=log_file) as launched:
+        yield launched.bootstrap_servers
+
+
+@pytest.fixture
+def cluster(bootstrap_servers):
+    with ClusterClient(bootstrap_servers) as client:
+        yield client
+
+
+@pytest.fixture
+def partition(cluster):
+    """The only partition of a new topic, with one replica."""
+    return cluster.create_partition()
+
+
+@pytest.fixture
+def replicated_partition(cluster):
+    """The only partition of a new topic, with three replicas."""
+    return cluster.create_partition(replication_factor=3)
