@@ -1,0 +1,1 @@
+"""minikafka measured beside Apache Kafka. README.md has the method."""
