@@ -119,7 +119,9 @@ class BrokerConfig:
             setattr(self, BROKER_ATTRIBUTES[key], broker_value(settings, key))
         self.log_dirs = self.log_dirs or broker_value(settings, "log.dir")
         self._topic_defaults = topic_defaults(settings)
-        self._default_log_config = LogConfig(self._topic_defaults)
+        self._default_log_config = LogConfig(
+            self._topic_defaults, self.minikafka_max_decompressed_bytes
+        )
 
     def is_set(self, key: str) -> bool:
         """Whether someone chose a value, at start or since."""
@@ -129,7 +131,8 @@ class BrokerConfig:
         """The settings of a topic, whose overrides `validate_topic_config` has passed."""
         if not overrides:
             return self._default_log_config
-        return LogConfig(topic_values(self._topic_defaults, overrides))
+        values = topic_values(self._topic_defaults, overrides)
+        return LogConfig(values, self.minikafka_max_decompressed_bytes)
 
     def describe_broker(self) -> list[ConfigEntry]:
         return describe.describe_broker(self._settings, self._layers)

@@ -43,13 +43,14 @@ class LogConfig:
     segment_ms: int
     unclean_leader_election_enable: bool
 
-    def __init__(self, values: Mapping[str, Any]) -> None:
+    def __init__(self, values: Mapping[str, Any], max_decompressed_bytes: int) -> None:
         """Take the result of `topic_values`; `BrokerConfig.for_topic` is the usual way here."""
         for key, attribute in TOPIC_ATTRIBUTES.items():
             setattr(self, attribute, values[key])
         if self.internal_segment_bytes is not None:
             # The way around the 1 MiB minimum of segment.bytes, for tests that need many segments.
             self.segment_bytes = self.internal_segment_bytes
+        self.max_decompressed_bytes = max_decompressed_bytes
         self.compact = "compact" in self.cleanup_policy
         self.delete = "delete" in self.cleanup_policy
 

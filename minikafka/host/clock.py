@@ -15,7 +15,7 @@ MAX_GAP_MS = 2 * TICK_MS
 class Clock:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self._loop = loop
-        self._jumps: list[tuple[int, int]] = []  # when, how far
+        self.jumps: list[tuple[int, int]] = []  # when, how far
         self._last_read_ms = self.elapsed_ms()
         self._monotonic_ms = 0
 
@@ -43,10 +43,10 @@ class Clock:
         return self.now_ms() - timestamp_ms + self.jumped_since_ms(since_ms)
 
     def jumped_since_ms(self, when_ms: int) -> int:
-        if not self._jumps:
+        if not self.jumps:
             return 0
-        return sum(distance_ms for at_ms, distance_ms in self._jumps if at_ms >= when_ms)
+        return sum(distance_ms for at_ms, distance_ms in self.jumps if at_ms >= when_ms)
 
     def jump(self, at_ms: int, distance_ms: int) -> None:
-        self._jumps.append((at_ms, distance_ms))
+        self.jumps.append((at_ms, distance_ms))
         self._monotonic_ms += distance_ms

@@ -40,6 +40,7 @@ class Host:
         self.tasks: dict[Task, None] = {}
         self.timers: dict[Timer, None] = {}
         self.checks: list[PeriodicCheck] = []
+        self.checks_held = False  # While the clock jumps, until peers have been heard from.
         self.paused = False
         self.killed = False
         self._held: deque[tuple[Callable[..., object], tuple[object, ...]]] = deque()
@@ -77,6 +78,10 @@ class Host:
 
     async def sleep(self, delay_ms: float) -> None:
         await self.wait(self.future(), delay_ms)
+
+    async def pass_turn(self) -> None:
+        """Let sockets and timers be served in the middle of a long job."""
+        await asyncio.sleep(0)
 
     async def wait(self, future: asyncio.Future[Any], timeout_ms: float) -> bool:
         """Wait for a future that nobody else awaits. On a timeout, cancel it and return False."""

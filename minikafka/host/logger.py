@@ -1,4 +1,4 @@
-"""What a node has to say. Each line is a change of state with its cause, never a per-request log."""
+"""What a node has to say. Each line is a change of state with its cause, never a request."""
 
 import logging
 from collections.abc import Callable

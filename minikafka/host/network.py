@@ -39,8 +39,11 @@ class Network:
         self.listeners.append(listener := Listener(self, address, port))
         return listener
 
-    async def connect(self, address: str, port: int, attach: Callable[[Socket], Receiver]) -> None:
-        await self.host.loop.create_connection(lambda: self.new_socket(attach), address, port)
+    async def connect(
+        self, address: str, port: int, attach: Callable[[Socket], Receiver]
+    ) -> Socket:
+        dial = self.host.loop.create_connection(lambda: self.new_socket(attach), address, port)
+        return (await dial)[1]
 
     def new_socket(self, attach: Callable[[Socket], Receiver]) -> Socket:
         return Socket(self, attach)
@@ -87,13 +90,18 @@ def bind(address: str, port: int) -> socket.socket:
 class Socket(asyncio.BufferedProtocol):
     def __init__(self, network: Network, attach: Callable[[Socket], Receiver]) -> None:
         self.closed = False
-        self.congested = False  # The peer reads more slowly than we write.
+        self._buffer_full = False
         self._network = network
         self._host = network.host
         self._attach = attach
         self._receiver: Receiver | None = None
         self._unsent: deque[Chunk] = deque()
         self._wants_input = self._reading = True
+
+    @property
+    def congested(self) -> bool:
+        """Whether the peer reads more slowly than we write."""
+        return self._buffer_full or bool(self._unsent)
 
     def send(self, chunks: Sequence[Chunk]) -> None:
         if self.closed:
@@ -134,7 +142,7 @@ class Socket(asyncio.BufferedProtocol):
         """Write until the peer falls behind. What is left stays in files, and costs no memory."""
         zero_copy = any(isinstance(chunk, FileSlice) for chunk in self._unsent)
         try:
-            while self._unsent and not (self.congested or self.closed):
+            while self._unsent and not (self._buffer_full or self.closed):
                 chunk = self._unsent.popleft()
                 sent = self._send_directly(chunk) if zero_copy else 0
                 if sent == len(chunk):
@@ -188,21 +196,19 @@ class Socket(asyncio.BufferedProtocol):
         self._host.run(self._receiver.buffer_updated, nbytes)
 
     def pause_writing(self) -> None:
-        self.congested = True
+        self._buffer_full = True
 
     def resume_writing(self) -> None:
+        self._buffer_full = False
         self._host.loop.call_soon(self._host.run, self._resume_writing)
 
     def _resume_writing(self) -> None:
-        if self.closed or self._transport.get_write_buffer_size() > SEND_BUFFER_BYTES:
-            return  # It filled up again, and the transport will call once more.
-        self.congested = False
         self._drain()
         if not self.congested and self._receiver is not None:
             self._receiver.writable()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self.closed, self.congested = True, False
+        self.closed, self._buffer_full = True, False
         self._unsent.clear()
         self._network.sockets.pop(self, None)
         if self._receiver is not None:

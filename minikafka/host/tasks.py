@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from minikafka.host.host import Host
 
+HELD_RETRY_MS = 50
+
 
 class Task:
     __slots__ = ("_coroutine", "_host", "_running", "done")
@@ -100,14 +102,23 @@ class PeriodicCheck:
     def run(self) -> None:
         self._timer.cancel()
         self._arm(self.period_ms)
-        if self.task is None or self.task.done:
+        if self.is_idle():
             result = self._check()
             if isinstance(result, Coroutine):
                 self.task = self._host.spawn(result)
 
+    def is_idle(self) -> bool:
+        return self.task is None or self.task.done
+
     def _arm(self, delay_ms: int) -> None:
         self.due_ms = self._host.clock.monotonic_ms() + delay_ms
-        self._timer = Timer(self._host, max(delay_ms, 1), self.run)
+        self._timer = Timer(self._host, max(delay_ms, 1), self._on_timer)
+
+    def _on_timer(self) -> None:
+        if self._host.checks_held:
+            self._timer = Timer(self._host, HELD_RETRY_MS, self._on_timer)
+        else:
+            self.run()
 
 
 class Signal:

@@ -8,7 +8,7 @@ from typing import Any
 from minikafka.wire.codec import RequestMessage
 from minikafka.wire.messages.api_specs import API_SPECS, ApiSpec
 
-__all__ = ["API_SPECS", "ApiKeys", "ApiSpec", "request_type"]
+__all__ = ["API_SPECS", "ApiKeys", "ApiSpec", "request_type", "versions_of"]
 
 
 @cache
@@ -18,6 +18,11 @@ def request_type(api_key: int) -> type[RequestMessage[Any]]:
     module = import_module(f"minikafka.wire.messages.{spec.module}")
     request: type[RequestMessage[Any]] = getattr(module, f"{spec.name}Request")
     return request
+
+
+def versions_of(api_key: int) -> range:
+    spec = API_SPECS[api_key]
+    return range(spec.min_version, spec.max_version + 1)
 
 
 class ApiKeys(IntEnum):

@@ -23,15 +23,14 @@ VARINT_BYTES: Final = 5
 VARLONG_BYTES: Final = 10
 
 
-def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool, bool]:
+def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool]:
     """Check that `data` is exactly `count` records, or raise ValueError.
 
-    Returns the least and the greatest timestamp delta, whether every record has a key, and
-    whether the offset deltas count up from zero.
+    Returns the least and the greatest timestamp delta, and whether every record has a key.
     """
     least: i64 = 0
     greatest: i64 = 0
-    all_keyed = in_order = True
+    all_keyed = True
     position: i64 = 0
     index: i64 = 0
     try:
@@ -45,7 +44,7 @@ def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool, bool]:
                 least = delta
             delta, position = read_varint(data, position, VARINT_BYTES)
             if delta != index:
-                in_order = False
+                raise ValueError(f"record {index} has the offset delta {delta}")
             length, position = read_varint(data, position, VARINT_BYTES)
             if length < 0:
                 all_keyed = False
@@ -62,7 +61,7 @@ def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool, bool]:
         raise ValueError(f"the batch ends inside record {index} of {count}") from None
     if position != len(data):
         raise ValueError(f"the batch does not end where its {count} records do")
-    return least, greatest, all_keyed, in_order
+    return least, greatest, all_keyed
 
 
 def _skip_headers(data: bytes, position: i64) -> i64:

@@ -1,0 +1,108 @@
+"""One of a node's `log.dirs`: its lock, its identity and its checkpoints.
+
+`meta.properties` says whose data this is and in which format. A directory that belongs to another
+node, another cluster, a newer release or Apache Kafka itself is refused before anything is written.
+"""
+
+import re
+
+from minikafka.host import Host
+from minikafka.log.checkpoint import read_checkpoint, write_checkpoint
+from minikafka.wire.topics import TopicPartition
+
+FORMAT_VERSION = 1
+FORMAT_KEY = "minikafka.format.version"
+CLEAN_SHUTDOWN = ".kafka_cleanshutdown"
+HIGH_WATERMARKS = "replication-offset-checkpoint"
+RECOVERY_POINTS = "recovery-point-offset-checkpoint"
+LOG_START_OFFSETS = "log-start-offset-checkpoint"
+
+Offsets = dict[TopicPartition, int]
+
+
+class StartupError(Exception):
+    """A node cannot start, for a reason that its operator can put right."""
+
+
+class LogDirectory:
+    def __init__(self, host: Host, path: str, node_id: int) -> None:
+        self.path = path
+        self.log_count = 0
+        self._host = host
+        self._node_id = node_id
+        self._written: dict[str, Offsets] = {}
+        host.disk.make_directory(path)
+        self.cluster_id = self._read_identity()
+        if not host.disk.lock(f"{path}/.lock"):
+            raise StartupError(f"The data directory {path} is locked by another running node")
+
+    def _read_identity(self) -> str | None:
+        data = self._host.disk.read_file(f"{self.path}/meta.properties")
+        if data is None:
+            if self.partitions():
+                raise StartupError(f"{self.path} holds partitions but no meta.properties")
+            return None
+        meta = dict(re.findall(r"^([\w.]+)=(\S*)", data.decode(errors="replace"), re.MULTILINE))
+        if FORMAT_KEY not in meta or "cluster.id" not in meta:
+            raise StartupError(f"{self.path} is not a minikafka data directory; choose another")
+        if meta[FORMAT_KEY] != str(FORMAT_VERSION):
+            raise StartupError(
+                f"{self.path} has data format {meta[FORMAT_KEY]}, and this release reads only "
+                f"format {FORMAT_VERSION}; upgrade minikafka"
+            )
+        if meta.get("node.id") != str(self._node_id):
+            owner = meta.get("node.id")
+            raise StartupError(f"{self.path} belongs to node {owner}, not to node {self._node_id}")
+        return str(meta["cluster.id"])
+
+    async def join_cluster(self, cluster_id: str) -> None:
+        if self.cluster_id is None:
+            path = f"{self.path}/meta.properties"
+            meta = {
+                "version": 1,
+                "cluster.id": cluster_id,
+                "node.id": self._node_id,
+                FORMAT_KEY: FORMAT_VERSION,
+            }
+            text = "".join(f"{key}={value}\n" for key, value in meta.items())
+            self._host.disk.write_file(path, text.encode())
+            await self._host.disk.sync(path, self.path)
+            self.cluster_id = cluster_id
+        elif self.cluster_id != cluster_id:
+            raise StartupError(
+                f"{self.path} belongs to cluster {self.cluster_id}, "
+                f"but the controller runs cluster {cluster_id}"
+            )
+
+    def partitions(self) -> list[TopicPartition]:
+        names = self._host.disk.list_directory(self.path)
+        matches = (re.fullmatch(r"([\w.-]+)-(0|[1-9]\d*)", name, re.ASCII) for name in names)
+        return [TopicPartition(match[1], int(match[2])) for match in matches if match]
+
+    def read_clean_shutdown(self) -> int | None:
+        """The broker epoch with which the last run ended, if it ended cleanly."""
+        data = self._host.disk.read_file(f"{self.path}/{CLEAN_SHUTDOWN}") or b""
+        match = re.search(rb'"brokerEpoch":(-?\d+)}', data)
+        return int(match[1]) if match else None
+
+    async def mark_running(self) -> None:
+        self._host.disk.remove(f"{self.path}/{CLEAN_SHUTDOWN}")
+        await self._host.disk.sync(self.path)
+
+    def mark_clean_shutdown(self, broker_epoch: int) -> None:
+        data = b'{"version":0,"brokerEpoch":%d}' % broker_epoch
+        self._host.disk.write_file(f"{self.path}/{CLEAN_SHUTDOWN}", data)
+
+    def read_offsets(self, name: str) -> Offsets:
+        try:
+            rows = read_checkpoint(self._host.disk, f"{self.path}/{name}")
+            return {TopicPartition(topic, int(index)): int(at) for topic, index, at in rows}
+        except ValueError:
+            self._host.logger.warning(f"Ignored {self.path}/{name}, which is damaged")
+            return {}
+
+    def write_offsets(self, name: str, offsets: Offsets) -> None:
+        if offsets != self._written.get(name):
+            rows = [(*topic_partition, offset) for topic_partition, offset in offsets.items()]
+            write_checkpoint(self._host.disk, f"{self.path}/{name}", rows)
+            self._written[name] = offsets

@@ -1,0 +1,147 @@
+"""All of a broker's logs: finding them at start, creating and deleting them, and their upkeep.
+
+Mirrors Kafka's LogManager.
+"""
+
+from collections.abc import Callable
+
+from minikafka.config import BrokerConfig, LogConfig
+from minikafka.host import Host
+from minikafka.log.directory import (
+    HIGH_WATERMARKS,
+    LOG_START_OFFSETS,
+    RECOVERY_POINTS,
+    LogDirectory,
+    StartupError,
+)
+from minikafka.log.loader import create_log, load_log, read_topic_id, write_topic_id
+from minikafka.log.log import Log
+from minikafka.wire.codec import ZERO_UUID, uuid_to_str
+from minikafka.wire.topics import TopicPartition
+
+FLUSH_CHECK_MS = 1000
+
+
+class LogManager:
+    def __init__(self, host: Host, config: BrokerConfig) -> None:
+        self.logs: dict[TopicPartition, Log] = {}
+        self.directories = [LogDirectory(host, path, config.node_id) for path in config.log_dirs]
+        self._host = host
+        self._config = config
+
+    def previous_broker_epoch(self) -> int:
+        """The proof of a clean shutdown that the controller asks for, or -1."""
+        epochs = {directory.read_clean_shutdown() for directory in self.directories}
+        epoch = epochs.pop()
+        return -1 if epochs or epoch is None else epoch
+
+    async def startup(self, config_for: Callable[[str], LogConfig]) -> None:
+        for directory in self.directories:
+            await self._load_directory(directory, config_for)
+        config, schedule = self._config, self._host.schedule
+        schedule(config.replica_high_watermark_checkpoint_interval_ms, self.checkpoint)
+        schedule(min(config.log_flush_scheduler_interval_ms, FLUSH_CHECK_MS), self._flush_due_logs)
+        schedule(config.producer_id_expiration_check_interval_ms, self._expire_producers)
+
+    async def _load_directory(
+        self, directory: LogDirectory, config_for: Callable[[str], LogConfig]
+    ) -> None:
+        clean = directory.read_clean_shutdown() is not None
+        recovery_points = directory.read_offsets(RECOVERY_POINTS)
+        start_offsets = directory.read_offsets(LOG_START_OFFSETS)
+        high_watermarks = directory.read_offsets(HIGH_WATERMARKS)
+        if clean:
+            await directory.mark_running()
+        partitions = directory.partitions()
+        if partitions and not clean:
+            self._host.logger.warning(
+                f"The last shutdown was not clean; recovering {len(partitions)} logs "
+                f"in {directory.path}"
+            )
+        for key in partitions:
+            path = f"{directory.path}/{key}"
+            if key in self.logs:
+                raise StartupError(f"{key} is in both {self.logs[key].directory} and {path}")
+            topic_id = read_topic_id(self._host, path) or ZERO_UUID
+            recovery_point = None if clean else recovery_points.get(key, 0)
+            log = load_log(self._host, path, key, topic_id, config_for(key.topic), recovery_point)
+            log.increment_log_start_offset(min(start_offsets.get(key, 0), log.log_end_offset))
+            log.update_high_watermark(high_watermarks.get(key, 0))
+            self.logs[key] = log
+            directory.log_count += 1
+            await self._host.pass_turn()  # Heartbeats go on during a long recovery.
+
+    def get_or_create_log(self, key: TopicPartition, topic_id: bytes, config: LogConfig) -> Log:
+        log = self.logs.get(key)
+        if log is None:
+            directory = min(self.directories, key=lambda each: each.log_count)
+            log = create_log(self._host, f"{directory.path}/{key}", key, topic_id, config)
+            self.logs[key] = log
+            directory.log_count += 1
+        elif log.topic_id == ZERO_UUID:  # Its partition.metadata was lost in a crash.
+            write_topic_id(self._host, log.directory, topic_id)
+            log.topic_id = topic_id
+        log.config = config
+        return log
+
+    def delete_log(self, log: Log) -> None:
+        self._forget(log)
+        self._host.disk.remove(log.directory)
+
+    def set_aside(self, log: Log) -> None:
+        """Keep a log that the metadata knows nothing of, for a person to look at."""
+        self._forget(log)
+        topic, partition = log.topic_partition
+        unique = uuid_to_str(self._host.random.randbytes(16))
+        path = f"{self.directory_of(log).path}/{topic[:200]}-{partition}.{unique}-stray"
+        self._host.disk.rename(log.directory, path)
+        self._host.logger.warning(f"The metadata has no {log.topic_partition}; kept it as {path}")
+
+    def _forget(self, log: Log) -> None:
+        del self.logs[log.topic_partition]
+        self.directory_of(log).log_count -= 1
+        log.close()
+
+    def directory_of(self, log: Log) -> LogDirectory:
+        parent = log.directory.rpartition("/")[0]
+        return next(directory for directory in self.directories if directory.path == parent)
+
+    def checkpoint(self) -> None:
+        """Write down each log's offsets. A crash loses at most one interval's changes to them."""
+        for directory in self.directories:
+            try:
+                self._checkpoint(directory)
+            except OSError as error:
+                self._host.logger.error(f"Cannot write checkpoints in {directory.path}: {error}")
+
+    def _checkpoint(self, directory: LogDirectory) -> None:
+        logs = self.logs
+        if len(self.directories) > 1:
+            logs = {key: log for key, log in logs.items() if self.directory_of(log) is directory}
+        directory.write_offsets(RECOVERY_POINTS, {k: v.recovery_point for k, v in logs.items()})
+        directory.write_offsets(HIGH_WATERMARKS, {k: v.high_watermark for k, v in logs.items()})
+        directory.write_offsets(LOG_START_OFFSETS, {k: v.log_start_offset for k, v in logs.items()})
+        for log in logs.values():
+            if log.recovery_point < log.log_end_offset:
+                log.save_indexes()
+
+    async def _flush_due_logs(self) -> None:
+        now_ms = self._host.clock.monotonic_ms()
+        due = [
+            log for log in self.logs.values() if now_ms - log.last_flush_ms >= log.config.flush_ms
+        ]
+        for log in due:
+            if log.recovery_point < log.log_end_offset:
+                await log.flush_quietly(log.log_end_offset)
+
+    def _expire_producers(self) -> None:
+        age_ms, limit_ms = self._host.clock.age_ms, self._config.producer_id_expiration_ms
+        for log in self.logs.values():
+            log.producers.remove_expired(lambda timestamp: age_ms(timestamp) >= limit_ms)
+
+    async def shutdown(self, broker_epoch: int) -> None:
+        for log in list(self.logs.values()):
+            await log.shutdown()
+        for directory in self.directories:
+            self._checkpoint(directory)
+            directory.mark_clean_shutdown(broker_epoch)

@@ -1,0 +1,183 @@
+"""The checks that a batch passes before a leader writes it.
+
+Whatever enters the log is copied to followers and handed to consumers unchecked, for as long as it
+is retained. So this is the only chance to refuse a batch, and it is refused whole. Most batches
+come out untouched; one is rebuilt only to set the log's own time or change its codec.
+
+Mirrors Kafka's LogValidator, and the checks in ProduceRequest and UnifiedLog that precede it.
+"""
+
+from enum import Enum
+
+from minikafka.config import LogConfig
+from minikafka.wire.compression import (
+    Compression,
+    DecompressedTooLargeError,
+    compress,
+)
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.record_walk import walk_records
+from minikafka.wire.records import (
+    CODEC_MASK,
+    CONTROL,
+    HEADER_SIZE,
+    LOG_APPEND_TIME,
+    LOG_OVERHEAD,
+    MAGIC,
+    NO_TIMESTAMP,
+    RecordBatch,
+)
+
+MAGIC_POSITION = 16
+SMALLEST_LENGTH = 14  # Of a message in any format that Kafka has had.
+MAX_INT64 = 2**63 - 1
+
+
+class AppendOrigin(Enum):
+    CLIENT = 1
+    COORDINATOR = 2  # The broker's own writes: no sequence numbers, and markers are allowed.
+
+
+class RecordValidationError(KafkaError):
+    """Particular records are at fault, and the producer is told which."""
+
+    def __init__(self, code: Errors, record_errors: list[tuple[int, str]]) -> None:
+        index, reason = record_errors[0]
+        super().__init__(code, f"{len(record_errors)} refused, first record {index}: {reason}")
+        self.record_errors = record_errors
+
+
+def single_batch(records: memoryview | None) -> RecordBatch:
+    """A Produce carries exactly one whole batch of magic 2 for each partition."""
+    size = 0 if records is None else _first_batch_size(records)
+    if records is None or size == 0:
+        raise _invalid("There is no whole record batch.")
+    if records[MAGIC_POSITION] != MAGIC:
+        raise _invalid(f"The batch has magic {records[MAGIC_POSITION]}, and only 2 is accepted.")
+    if size < HEADER_SIZE:
+        raise KafkaError(Errors.CORRUPT_MESSAGE, f"{size} bytes cannot hold a batch header.")
+    if size < len(records) and _first_batch_size(records[size:]):
+        raise _invalid("There is more than one record batch for the partition.")
+    return RecordBatch(records)
+
+
+def _first_batch_size(records: memoryview) -> int:
+    """Zero if the batch is not all there."""
+    if len(records) < LOG_OVERHEAD:
+        return 0
+    length = int.from_bytes(records[8:LOG_OVERHEAD], signed=True)
+    if length < SMALLEST_LENGTH:
+        raise KafkaError(Errors.CORRUPT_MESSAGE, f"A batch cannot be {length} bytes long.")
+    if len(records) > MAGIC_POSITION and records[MAGIC_POSITION] > MAGIC:
+        raise KafkaError(Errors.CORRUPT_MESSAGE, f"There is no magic {records[MAGIC_POSITION]}.")
+    return LOG_OVERHEAD + length if LOG_OVERHEAD + length <= len(records) else 0
+
+
+def validate_batch(
+    batch: RecordBatch, config: LogConfig, origin: AppendOrigin, now_ms: int
+) -> RecordBatch:
+    """Return the batch as it should be stored, or raise the error that the producer gets."""
+    if batch.base_offset != 0:
+        raise _invalid(f"The base offset is {batch.base_offset}; the broker assigns it, from 0.")
+    _check_size(batch, config)
+    if not batch.is_valid():
+        raise KafkaError(Errors.CORRUPT_MESSAGE, "The batch does not match its CRC.")
+    if origin is AppendOrigin.CLIENT:
+        _check_header(batch)
+    try:
+        plain = batch.plain_records(config.max_decompressed_bytes)
+        least, greatest, all_keyed = walk_records(plain, batch.count)
+    except DecompressedTooLargeError as error:
+        limit = "minikafka.max.decompressed.bytes"
+        raise KafkaError(Errors.MESSAGE_TOO_LARGE, f"Refused: {error} ({limit}).") from None
+    except ValueError as error:
+        raise _invalid(f"Unreadable: {error}.") from None
+
+    earliest, latest = batch.base_timestamp + least, batch.base_timestamp + greatest
+    if earliest < -MAX_INT64 or latest > MAX_INT64:
+        raise KafkaError(Errors.INVALID_TIMESTAMP, "A timestamp does not fit in 64 bits.")
+    create_time = config.message_timestamp_type == "CreateTime"
+    if (
+        (config.compact and not all_keyed)
+        or batch.attributes & LOG_APPEND_TIME
+        or (create_time and not _in_window(earliest, latest, config, now_ms))
+    ):
+        _check_each_record(batch, config, now_ms)
+
+    payload = None
+    attributes = batch.attributes & ~LOG_APPEND_TIME
+    if config.compression_type != "producer" and not batch.is_control:
+        codec = Compression.__members__.get(config.compression_type.upper(), Compression.NONE)
+        if codec != batch.compression:
+            payload = compress(codec, plain, _compression_level(codec, config))
+            attributes = attributes & ~CODEC_MASK | codec
+    if not create_time:
+        attributes, latest = attributes | LOG_APPEND_TIME, now_ms
+    if payload is not None or attributes != batch.attributes or latest != batch.max_timestamp:
+        batch.attributes, batch.max_timestamp = attributes, latest
+        batch = batch.rewrite(payload)
+        _check_size(batch, config)
+    if batch.size > config.segment_bytes:
+        raise KafkaError(
+            Errors.RECORD_LIST_TOO_LARGE,
+            f"The batch has {batch.size} bytes, and segment.bytes is {config.segment_bytes}.",
+        )
+    return batch
+
+
+def _check_size(batch: RecordBatch, config: LogConfig) -> None:
+    if batch.size > config.max_message_bytes:
+        raise KafkaError(
+            Errors.MESSAGE_TOO_LARGE,
+            f"The batch has {batch.size} bytes; max.message.bytes is {config.max_message_bytes}.",
+        )
+
+
+def _check_header(batch: RecordBatch) -> None:
+    if batch.count <= 0 or batch.count != batch.last_offset_delta + 1:
+        offsets = batch.last_offset_delta + 1
+        raise _invalid(f"The batch claims {batch.count} records and {offsets} offsets.")
+    if batch.attributes & CONTROL:
+        raise _invalid("Only a coordinator may write a control batch.")
+    if batch.producer_id >= 0 and batch.base_sequence < 0:
+        raise _invalid(f"Producer {batch.producer_id} sent the sequence {batch.base_sequence}.")
+
+
+def _in_window(earliest: int, latest: int, config: LogConfig, now_ms: int) -> bool:
+    return (
+        now_ms - earliest <= config.message_timestamp_before_max_ms
+        and latest - now_ms <= config.message_timestamp_after_max_ms
+    )
+
+
+def _check_each_record(batch: RecordBatch, config: LogConfig, now_ms: int) -> None:
+    """The slow way, taken when the quick walk saw that some record may be at fault."""
+    code = Errors.INVALID_RECORD
+    record_errors = []
+    create_time = config.message_timestamp_type == "CreateTime"
+    for index, record in enumerate(batch.records()):
+        timestamp = record.timestamp
+        if config.compact and record.key is None and not batch.is_control:
+            record_errors.append((index, "A compacted topic needs a key on every record."))
+        elif create_time and timestamp != NO_TIMESTAMP:
+            if not _in_window(timestamp, timestamp, config, now_ms):
+                code = Errors.INVALID_TIMESTAMP
+                record_errors.append((index, f"Timestamp {timestamp} is too far from {now_ms}."))
+        elif batch.attributes & LOG_APPEND_TIME:
+            code = Errors.INVALID_TIMESTAMP
+            record_errors.append((index, "Only the broker may set LogAppendTime."))
+    if record_errors:
+        raise RecordValidationError(code, record_errors)
+
+
+def _compression_level(codec: int, config: LogConfig) -> int | None:
+    levels: dict[int, int] = {
+        Compression.GZIP: config.compression_gzip_level,
+        Compression.LZ4: config.compression_lz4_level,
+        Compression.ZSTD: config.compression_zstd_level,
+    }
+    return levels.get(codec)
+
+
+def _invalid(message: str) -> KafkaError:
+    return KafkaError(Errors.INVALID_RECORD, message)

@@ -1,0 +1,141 @@
+"""The queue between connections and handlers.
+
+Kafka hands each request from a network thread to one of `num.io.threads` handler threads. Our
+handlers are slots: a request takes a free one and runs at once, or queues when none is free. A
+request that waits for other brokers or for new records goes to a purgatory and gives its slot
+back; one that waits for the disk keeps it. So a slow disk fills the queue and delays every API,
+while a thousand long polls delay nothing, exactly as in Kafka.
+
+Mirrors Kafka's RequestChannel, KafkaRequestHandler and KafkaRequestHandlerPool.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+
+from minikafka.config import BrokerConfig
+from minikafka.host import Host
+from minikafka.wire.codec import Chunk, MalformedMessageError, Message
+from minikafka.wire.headers import RequestHeader, frame_response
+
+if TYPE_CHECKING:
+    from minikafka.network.socket_server import Connection
+
+Body = TypeVar("Body")
+Handle = Callable[["Request[Any]"], Awaitable[Message | None]]
+
+
+class CloseConnectionError(Exception):
+    """Raised by a handler whose only way to report a failure is to hang up."""
+
+
+class Request(Generic[Body]):
+    __slots__ = (
+        "appended",
+        "body",
+        "connection",
+        "cut_short",
+        "handler",
+        "header",
+        "keeps_handler",
+        "response",
+        "version",
+    )
+
+    def __init__(
+        self, connection: Connection, header: RequestHeader, version: int, body: Body
+    ) -> None:
+        self.connection = connection
+        self.header = header
+        self.version = version
+        self.body = body
+        self.handler: KafkaRequestHandler | None = None
+        self.keeps_handler = False  # Set by a handler that is about to wait for the disk.
+        self.appended = False  # A Produce whose records are in the log.
+        self.cut_short: Callable[[], None] | None = None  # Ends its wait if the peer wants that.
+        self.response: list[Chunk] | None = None
+
+    def release_handler(self) -> None:
+        if handler := self.handler:
+            self.handler = None
+            handler.release()
+
+    def mark_appended(self) -> None:
+        self.appended = True
+        self.release_handler()
+        self.connection.process()
+
+
+class RequestChannel:
+    def __init__(self, host: Host, config: BrokerConfig, handle: Handle) -> None:
+        self.queue: deque[Request[Any]] = deque()
+        self.handler = KafkaRequestHandler(host, config, handle, self._dispatch)
+        self._config = config
+        self._blocked: dict[Callable[[], None], None] = {}
+        self._dispatching = False
+
+    def has_room(self, try_again: Callable[[], None]) -> bool:
+        """If the queue is full, `try_again` is called once it no longer is."""
+        if len(self.queue) < self._config.queued_max_requests:
+            return True
+        self._blocked[try_again] = None
+        return False
+
+    def send_request(self, request: Request[Any]) -> None:
+        if self.queue or not self.handler.has_free_slot():
+            self.queue.append(request)
+        else:
+            self.handler.run(request)
+
+    def _dispatch(self) -> None:
+        """A slot has come free."""
+        if self.queue and not self._dispatching:
+            self._dispatching = True
+            while self.queue and self.handler.has_free_slot():
+                self.handler.run(self.queue.popleft())
+                while self._blocked and len(self.queue) < self._config.queued_max_requests:
+                    del self._blocked[try_again := next(iter(self._blocked))]
+                    try_again()
+            self._dispatching = False
+
+
+class KafkaRequestHandler:
+    def __init__(
+        self, host: Host, config: BrokerConfig, handle: Handle, on_free: Callable[[], None]
+    ) -> None:
+        self.handle = handle
+        self.busy_slots = 0
+        self._host = host
+        self._config = config
+        self._on_free = on_free
+
+    def has_free_slot(self) -> bool:
+        return self.busy_slots < self._config.num_io_threads
+
+    def run(self, request: Request[Any]) -> None:
+        self.busy_slots += 1
+        request.handler = self
+        self._host.spawn(self._handle(request))  # Returns when the request ends or first waits.
+        if not request.keeps_handler:
+            request.release_handler()
+
+    def release(self) -> None:
+        self.busy_slots -= 1
+        self._on_free()
+
+    async def _handle(self, request: Request[Any]) -> None:
+        try:
+            response = await self.handle(request)
+            correlation_id = request.header.correlation_id
+            request.response = (
+                frame_response(response, request.version, correlation_id) if response else []
+            )
+        except (CloseConnectionError, MalformedMessageError) as error:
+            request.connection.close(str(error))
+        except Exception as error:
+            self._host.report_bug(error)
+            request.connection.close("its request failed unexpectedly")
+        request.release_handler()
+        request.connection.process()

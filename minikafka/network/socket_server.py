@@ -1,0 +1,172 @@
+"""Accepting connections, reading requests and writing responses.
+
+The protocol has no way to answer out of turn, so responses must leave in request order. Kafka gets
+that by muting a connection from reading a request until it has sent the response. Muting is also
+its back-pressure: an unread socket fills up, and TCP slows the client.
+
+We make one exception. A Produce may start while only Produces that are already in the log wait
+before it, so that acks=all writes overlap instead of each waiting a whole round of replication.
+`minikafka.produce.pipelining=false` restores Kafka's rule.
+
+Mirrors Kafka's SocketServer, Acceptor and Processor, with the event loop for their threads.
+"""
+
+from collections import deque
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+from minikafka.config import BrokerConfig, Endpoint
+from minikafka.host import Host, Socket
+from minikafka.network.frames import READ_AHEAD_BYTES, FrameBuffer
+from minikafka.network.request_channel import Request, RequestChannel
+from minikafka.wire.api_keys import API_SPECS, ApiKeys, request_type
+from minikafka.wire.codec import MalformedMessageError
+from minikafka.wire.headers import read_request_header
+
+MAX_PIPELINED_PRODUCES = 5
+PRODUCE = ApiKeys.PRODUCE.value
+
+
+class SocketServer:
+    def __init__(
+        self,
+        host: Host,
+        config: BrokerConfig,
+        endpoints: list[Endpoint],
+        versions: Mapping[int, range],
+        request_channel: RequestChannel,
+    ) -> None:
+        """Bind every endpoint. `versions` says what is served, by API key."""
+        self.host = host
+        self.config = config
+        self.versions = versions
+        self.request_channel = request_channel
+        self.connections: dict[Connection, None] = {}
+        self.listeners = {
+            endpoint.listener: host.network.listen(endpoint.host, endpoint.port)
+            for endpoint in endpoints
+        }
+
+    async def start(self) -> None:
+        for name, listener in self.listeners.items():
+            await listener.start(partial(Connection, self, name))
+        self._close_idle_connections()
+
+    def stop(self) -> None:
+        for listener in self.listeners.values():
+            listener.close()
+        for connection in list(self.connections):
+            connection.close()
+
+    def _close_idle_connections(self) -> None:
+        limit_ms = self.config.connections_max_idle_ms
+        if limit_ms > 0:
+            now_ms = self.host.clock.elapsed_ms()
+            for connection in list(self.connections):
+                if connection.was_active or connection.in_flight:
+                    connection.was_active, connection.idle_since_ms = False, now_ms
+                elif now_ms - connection.idle_since_ms >= limit_ms:
+                    connection.close()
+            self.host.call_later(min(limit_ms / 4 + 1, 30_000), self._close_idle_connections)
+
+
+class Connection:
+    def __init__(self, server: SocketServer, listener: str, socket: Socket) -> None:
+        self.listener = listener
+        self.socket = socket
+        self.in_flight: deque[Request[Any]] = deque()
+        self.was_active = True
+        self.idle_since_ms = 0
+        self._server = server
+        self._frames = FrameBuffer(server.config.socket_request_max_bytes)
+        self.get_buffer = self._frames.get_buffer
+        self._processing = self._closed = False
+        server.connections[self] = None
+        if len(server.connections) > server.config.max_connections:
+            self.close(f"max.connections is {server.config.max_connections}")
+
+    def buffer_updated(self, size: int) -> None:
+        self.was_active = True
+        self._frames.received(size)
+        self.process()
+
+    def process(self) -> None:
+        """Send the responses that are ready, and start the requests that may start."""
+        if self._processing:
+            return  # A handler that we are running has finished; the loop below will notice.
+        self._processing = True
+        in_flight = self.in_flight
+        try:
+            while not self._closed:
+                while in_flight and in_flight[0].response is not None:
+                    self.socket.send(in_flight.popleft().response or ())
+                if not self._frames or self._is_muted() or not (request := self._next_request()):
+                    break
+                in_flight.append(request)
+                self._server.request_channel.send_request(request)
+        except MalformedMessageError as error:
+            self.close(str(error))
+        finally:
+            self._processing = False
+
+        if in_flight and self._frames and (cut_short := in_flight[0].cut_short):
+            cut_short()
+        # A Produce's records are a view of the frame buffer until they are in the log.
+        pinned = (
+            in_flight and in_flight[-1].header.api_key == PRODUCE and not in_flight[-1].appended
+        )
+        backlog = len(self._frames) >= READ_AHEAD_BYTES and self._is_muted()
+        self.socket.want_input(not (pinned or backlog))
+
+    def _is_muted(self) -> bool:
+        if self.socket.congested or not self._server.request_channel.has_room(self.process):
+            return True
+        return bool(self.in_flight) and not (
+            self.in_flight[-1].appended
+            and len(self.in_flight) <= MAX_PIPELINED_PRODUCES
+            and self._frames.next_api_key() == PRODUCE
+            and self._server.config.minikafka_produce_pipelining
+        )
+
+    def _next_request(self) -> Request[Any] | None:
+        frame = self._frames.next_frame()
+        if frame is None:
+            if (api_key := self._frames.next_api_key()) is not None:
+                self._served_versions(api_key)  # Refuse nonsense before buffering megabytes of it.
+            return None
+        header = read_request_header(frame)
+        version = header.api_version
+        versions = self._served_versions(header.api_key)
+        if version in versions:
+            body = request_type(header.api_key).decode(frame, version, header.size)
+            return Request(self, header, version, body)
+        if header.api_key == ApiKeys.API_VERSIONS:  # Answered in version 0, which all can read.
+            return Request(self, header, 0, request_type(header.api_key)())
+        raise MalformedMessageError(
+            f"client {header.client_id!r} sent {API_SPECS[header.api_key].name} v{version}, "
+            f"and this node serves v{versions[0]} to v{versions[-1]}"
+        )
+
+    def _served_versions(self, api_key: int) -> range:
+        if not (versions := self._server.versions.get(api_key)):
+            name = next((f" ({key.name})" for key in ApiKeys if key == api_key), "")
+            raise MalformedMessageError(f"API key {api_key}{name} is not served here")
+        return versions
+
+    def close(self, cause: str | None = None) -> None:
+        if cause and not self._closed:
+            address, port = self.socket.peer
+            self._server.host.logger.warning(f"Closed the connection of {address}:{port}: {cause}")
+        self._closed = True
+        self.socket.close()
+
+    def writable(self) -> None:
+        self.process()
+
+    def connection_lost(self) -> None:
+        """Whole requests that came before the close still run: acks=0 producers do not wait."""
+        del self._server.connections[self]
+        if self.in_flight and (cut_short := self.in_flight[0].cut_short):
+            cut_short()
+        self.process()
