@@ -1,0 +1,1 @@
+"""The one node that decides who leads and who is in sync. Start with `controller.py`."""

@@ -1,0 +1,86 @@
+"""The controller: it decides, writes the decision down, and replays it.
+
+Every operation looks at the image, and hands `commit` the records that say what changes. Only
+replaying records changes the image, here as on the brokers, so a restart rebuilds exactly the state
+that was lost. Operations never wait in the middle, so none can interleave with another. Their
+answers do wait, until the records are on disk.
+
+Mirrors Kafka's QuorumController and ControllerServer, with one node in place of a Raft quorum.
+"""
+
+from collections.abc import Sequence
+
+from minikafka.config import BrokerConfig, Endpoint, LogConfig
+from minikafka.controller.apis import ControllerApis
+from minikafka.controller.cluster_control import ClusterControlManager
+from minikafka.controller.replication_control import ReplicationControlManager
+from minikafka.controller.store import MetadataStore
+from minikafka.host import Host
+from minikafka.metadata.image import MetadataDelta, MetadataImage, ResourceType
+from minikafka.network.request_channel import RequestChannel
+from minikafka.network.socket_server import SocketServer
+from minikafka.wire.codec import Message
+from minikafka.wire.messages.metadata_records import ConfigRecord
+
+MIN_ISR = "min.insync.replicas"
+DEFAULT_ENDPOINT = Endpoint("CONTROLLER", "127.0.0.1", 0)
+
+
+class Controller:
+    def __init__(self, host: Host, config: BrokerConfig) -> None:
+        """Lock the data directory and bind the port. Raises StartupError or OSError."""
+        self.host = host
+        self.config = config
+        self.image = MetadataImage()
+        self.store = MetadataStore(host, config)
+        self.cluster_control = ClusterControlManager(self)
+        self.replication_control = ReplicationControlManager(self)
+        self.apis = ControllerApis(self)
+        self.request_channel = RequestChannel(host, config, self.apis.handle)
+        endpoints = config.controller_listeners or [DEFAULT_ENDPOINT]
+        self.socket_server = SocketServer(
+            host, config, endpoints, self.apis.versions, self.request_channel
+        )
+        self.address = endpoints[0].host, self.socket_server.listeners[endpoints[0].listener].port
+
+    async def startup(self) -> None:
+        self._replay(list(await self.store.load()))
+        self._store_min_isr()
+        self.cluster_control.activate()
+        self.replication_control.activate()
+        await self.socket_server.start()
+
+    async def shutdown(self) -> None:
+        self.socket_server.stop()
+        await self.store.until_durable()
+
+    def commit(self, records: Sequence[Message]) -> None:
+        """Append records as one atomic batch, and apply them."""
+        if records:
+            self.store.append(records)
+            self._replay(records)
+
+    def topic_config(self, topic: str) -> LogConfig:
+        return self.config.for_topic(self.image.topic_overrides(topic))
+
+    def _replay(self, records: Sequence[Message]) -> None:
+        delta = MetadataDelta()
+        for record in records:
+            self.image.replay(record, delta)
+        if (ResourceType.BROKER, "") in delta.configs:
+            self.config.apply_dynamic({}, self.image.broker_overrides(None))
+
+    def _store_min_isr(self) -> None:
+        """Elections are safe only if the controller and every leader use the same minimum."""
+        stored, given = (
+            self.image.broker_overrides(None).get(MIN_ISR),
+            self.config.static.get(MIN_ISR),
+        )
+        if stored is None:
+            value = str(self.config.min_insync_replicas)
+            self.commit([ConfigRecord(ResourceType.BROKER, "", MIN_ISR, value)])
+        elif given is not None and int(given) != int(stored):
+            self.host.logger.warning(
+                f"{MIN_ISR}={given} is ignored: as in Kafka, the cluster keeps the value that it "
+                f"first started with or was since altered to ({stored}). Use kafka-configs"
+            )

@@ -1,0 +1,85 @@
+"""The rules of an election.
+
+A new leader must hold every committed record, so it comes from the ISR. When the ISR falls below
+`min.insync.replicas` the high watermark stops, and so the replicas that leave from then on also
+hold all that is committed. They are the Eligible Leader Replicas (KIP-966), and lead if the ISR is
+empty. One that crashed may have lost its page cache, and loses its place. With nobody left the
+partition waits for its last leader, unless the operator prefers losing records to waiting.
+
+Mirrors Kafka's PartitionChangeBuilder.
+"""
+
+from collections.abc import Callable, Collection
+from copy import copy
+from enum import Enum
+from typing import NamedTuple
+
+from minikafka.metadata.image import NO_LEADER
+from minikafka.wire.messages.metadata_records import PartitionRecord
+
+
+class Election(Enum):
+    ONLINE = 1  # Keep a valid leader; otherwise elect cleanly.
+    PREFERRED = 2  # Move to the first replica if it is in sync.
+    UNCLEAN = 3  # As ONLINE, but failing that take any live replica.
+
+
+class PartitionChange(NamedTuple):
+    old: PartitionRecord
+    new: PartitionRecord
+    unclean: bool
+
+
+def change_partition(
+    old: PartitionRecord,
+    target: PartitionRecord,
+    *,
+    min_isr: int,
+    is_alive: Callable[[int], bool],
+    election: Election = Election.ONLINE,
+    crashed: Collection[int] = (),
+) -> PartitionChange | None:
+    """What follows from wanting `target`, a copy of `old` with a new ISR. None if nothing does."""
+    new = copy(target)
+    elr = []
+    if len(new.isr) < min(min_isr, len(new.replicas)):
+        candidates = dict.fromkeys([*(old.eligible_leader_replicas or ()), *old.isr])
+        elr = [each for each in candidates if each not in new.isr and each not in crashed]
+
+    new.leader, unclean = _elect(new, elr, is_alive, election)
+    if unclean:
+        new.isr, elr = [new.leader], []
+    elif new.leader in elr:
+        new.isr = [new.leader]
+        elr.remove(new.leader)
+    new.eligible_leader_replicas = elr or None
+    if new.leader != NO_LEADER:
+        new.last_known_elr = None
+    elif old.leader != NO_LEADER:
+        new.last_known_elr = [old.leader]
+
+    if new == old:
+        return None
+    new.partition_epoch += 1
+    new.leader_epoch += new.leader != old.leader
+    return PartitionChange(old, new, unclean)
+
+
+def _elect(
+    partition: PartitionRecord, elr: list[int], is_alive: Callable[[int], bool], election: Election
+) -> tuple[int, bool]:
+    """The leader, and whether choosing it may lose committed records."""
+    alive = [each for each in partition.replicas if is_alive(each)]
+    safe = [each for each in alive if each in (partition.isr or elr)]
+    if election is Election.PREFERRED and partition.replicas[0] in safe:
+        return partition.replicas[0], False
+    if partition.leader in partition.isr:  # Fencing a leader takes it out of the ISR.
+        return partition.leader, False
+    if safe:
+        return safe[0], False
+    last_leader = (partition.last_known_elr or [partition.leader])[0]
+    if not partition.isr and not elr and last_leader in alive:
+        return last_leader, True
+    if election is Election.UNCLEAN and alive:
+        return alive[0], True
+    return NO_LEADER, False

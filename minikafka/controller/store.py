@@ -1,0 +1,74 @@
+"""Where the controller keeps its decisions: one of our own logs, `__cluster_metadata-0`.
+
+The high watermark is what has been synced. Brokers read only below it, so none can act on a
+decision that a power cut would make the controller forget. In Kafka it is what a majority of the
+Raft quorum has.
+"""
+
+from collections.abc import Iterator, Sequence
+
+from minikafka.config import BrokerConfig
+from minikafka.host import Host, Signal, Task
+from minikafka.log.directory import LogDirectory
+from minikafka.log.loader import load_log
+from minikafka.log.validator import AppendOrigin
+from minikafka.metadata.cache import METADATA_TOPIC_ID
+from minikafka.metadata.records import from_batches, to_batch
+from minikafka.wire.codec import Chunk, Message, uuid_to_str
+from minikafka.wire.records import MAX_INT32
+from minikafka.wire.topics import CLUSTER_METADATA, TopicPartition
+
+KEY = TopicPartition(CLUSTER_METADATA, 0)
+SYNC_RETRY_MS = 100
+
+
+class MetadataStore:
+    def __init__(self, host: Host, config: BrokerConfig) -> None:
+        path = config.metadata_log_dir or config.log_dirs[0]
+        if "broker" in config.process_roles and path in config.log_dirs:
+            path += "/controller"
+        self.directory = LogDirectory(host, path, config.node_id)
+        self.cluster_id = self.directory.cluster_id or new_id(host)[1]
+        self.committed = Signal(host)
+        self._host = host
+        self._syncing: Task | None = None
+
+    async def load(self) -> Iterator[Message]:
+        """Every record so far. The whole log is checked, as it is about to be read anyway."""
+        await self.directory.join_cluster(self.cluster_id)
+        path = f"{self.directory.path}/{KEY}"
+        self._host.disk.make_directory(path)
+        config = BrokerConfig({"message.max.bytes": MAX_INT32}).for_topic({})
+        self.log = load_log(self._host, path, KEY, METADATA_TOPIC_ID, config, recovery_point=0)
+        await self._host.disk.sync(path, self.directory.path, self.log.segments[-1].file.path)
+        self.log.update_high_watermark(self.log.log_end_offset)
+        return from_batches(self.log.batches(0))
+
+    def append(self, records: Sequence[Message]) -> None:
+        batch = to_batch(records, self._host.clock.now_ms())
+        self.log.append_as_leader(batch, 0, AppendOrigin.COORDINATOR)
+        if self._syncing is None or self._syncing.done:
+            self._syncing = self._host.spawn(self._sync())
+
+    async def until_durable(self) -> None:
+        end_offset = self.log.log_end_offset
+        await self.committed.until(lambda: self.log.high_watermark >= end_offset)
+
+    def read(self, offset: int, max_bytes: int) -> Chunk:
+        return self.log.read(offset, self.log.high_watermark, max_bytes, max_bytes > 0)
+
+    async def _sync(self) -> None:
+        """One fsync covers every decision made during the one before."""
+        while self.log.high_watermark < (end_offset := self.log.log_end_offset):
+            await self.log.flush_quietly(end_offset)
+            if self.log.recovery_point < end_offset:
+                await self._host.sleep(SYNC_RETRY_MS)
+            self.log.update_high_watermark(self.log.recovery_point)
+            self.committed.notify()
+
+
+def new_id(host: Host) -> tuple[bytes, str]:
+    """A random id and its text, which never starts with a dash: tools take that for a flag."""
+    while (text := uuid_to_str(uuid := host.random.randbytes(16))).startswith("-"):
+        pass
+    return uuid, text

@@ -1,0 +1,100 @@
+"""A broker's copy of the metadata, and the loop that keeps it current.
+
+The controller pushes nothing. Each broker long-polls the metadata log with an ordinary Fetch and
+replays what arrives. A broker that cannot reach the controller goes on serving from what it last
+knew, which is why two brokers can describe one partition differently for a while.
+
+Mirrors Kafka's KRaftMetadataCache and MetadataLoader.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, cast
+
+from minikafka.host import Host, Signal
+from minikafka.metadata.image import MetadataDelta, MetadataImage
+from minikafka.metadata.records import from_batches
+from minikafka.network.client import NetworkClient
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
+from minikafka.wire.records import read_batches
+
+METADATA_TOPIC_ID = (1).to_bytes(16)
+POLL_MS = 5000
+FETCH_BYTES = 1024 * 1024
+CATCH_UP_MS = 1000
+
+
+class Node(NamedTuple):
+    """Where a broker can be reached, in the order that responses list it."""
+
+    node_id: int
+    host: str
+    port: int
+    rack: str | None
+
+
+class MetadataCache(MetadataImage):
+    def __init__(self, host: Host) -> None:
+        super().__init__()
+        self.cluster_id = ""
+        self.changed = Signal(host)
+        self.publishers: list[Callable[[MetadataDelta], None]] = []
+        self._host = host
+
+    def node(self, broker_id: int, listener: str) -> Node | None:
+        """A client is told the addresses of the listener by which it came in."""
+        broker = self.brokers.get(broker_id)
+        for endpoint in broker.end_points if broker else ():
+            if broker and endpoint.name == listener:
+                return Node(broker_id, endpoint.host, endpoint.port, broker.rack)
+        return None
+
+    def active_node(self, broker_id: int, listener: str) -> Node | None:
+        return self.node(broker_id, listener) if self.is_active(broker_id) else None
+
+    def active_nodes(self, listener: str) -> list[Node]:
+        nodes = (self.node(broker_id, listener) for broker_id in self.active_brokers())
+        return [node for node in nodes if node]
+
+    async def follow(self, controller: NetworkClient) -> None:
+        while True:
+            try:
+                data = await _fetch(controller, self.next_offset, FETCH_BYTES, POLL_MS)
+            except KafkaError:
+                continue  # The heartbeat loop reports an absent controller.
+            if data.error_code:
+                self._host.logger.error(
+                    f"The controller's log ends before offset {self.next_offset}, which this "
+                    "broker has already seen: it has lost data. Restart this broker to follow it"
+                )
+                return
+            if data.records:
+                self._replay(cast("memoryview", data.records))
+
+    def _replay(self, records: memoryview) -> None:
+        delta = MetadataDelta()
+        for record in from_batches(read_batches(records)):
+            self.replay(record, delta)
+        for publish in self.publishers:
+            self._host.run(publish, delta)
+        self.changed.notify()
+
+    async def catch_up(self, controller: NetworkClient) -> bool:
+        """Wait, briefly, until we know all that the controller has decided so far."""
+        try:
+            end_offset = (await _fetch(controller, 0, 0, 0)).high_watermark
+        except KafkaError:
+            return False
+        return await self.changed.until(lambda: self.next_offset >= end_offset, CATCH_UP_MS)
+
+
+async def _fetch(
+    controller: NetworkClient, offset: int, max_bytes: int, max_wait_ms: int
+) -> PartitionData:
+    partition = FetchPartition(fetch_offset=offset, partition_max_bytes=max_bytes)
+    topic = FetchTopic(topic_id=METADATA_TOPIC_ID, partitions=[partition])
+    request = FetchRequest(max_wait_ms=max_wait_ms, min_bytes=1, topics=[topic])
+    response = await controller.call(request, max_wait_ms + CATCH_UP_MS)
+    if response.error_code:
+        raise KafkaError(Errors(response.error_code))
+    return response.responses[0].partitions[0]

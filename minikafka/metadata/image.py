@@ -1,0 +1,122 @@
+"""The cluster's metadata: brokers, topics, leaders, ISRs and settings.
+
+Nobody edits it directly. The controller writes each decision to a log as records, and every node
+builds its own image by replaying that log. So all nodes go through the same states in the same
+order, a restart needs no special case, and a broker's knowledge is always some prefix of the truth.
+
+Mirrors Kafka's MetadataImage and MetadataDelta. Kafka logs a change to a partition as a diff; we
+log the whole PartitionRecord again.
+"""
+
+from collections.abc import Iterator, Mapping
+from enum import IntEnum
+
+from minikafka.wire.codec import Message
+from minikafka.wire.messages.metadata_records import (
+    BrokerRegistrationChangeRecord,
+    ConfigRecord,
+    PartitionRecord,
+    ProducerIdsRecord,
+    RegisterBrokerRecord,
+    RemoveTopicRecord,
+    TopicRecord,
+    UnregisterBrokerRecord,
+)
+
+NO_LEADER = -1
+FENCE, UNFENCE = 1, -1
+
+
+class ResourceType(IntEnum):
+    """What a setting belongs to."""
+
+    TOPIC = 2
+    BROKER = 4  # Named by its id; the empty name holds the cluster's defaults.
+
+
+class TopicImage:
+    __slots__ = ("id", "name", "partitions")
+
+    def __init__(self, name: str, topic_id: bytes) -> None:
+        self.name = name
+        self.id = topic_id
+        self.partitions: dict[int, PartitionRecord] = {}
+
+
+class MetadataDelta:
+    """What a run of records touched."""
+
+    def __init__(self) -> None:
+        self.brokers: set[int] = set()
+        self.partitions: dict[tuple[bytes, int], None] = {}  # By topic id.
+        self.deleted_topics: list[TopicImage] = []
+        self.configs: set[tuple[int, str]] = set()
+
+
+class MetadataImage:
+    def __init__(self) -> None:
+        self.next_offset = 0
+        self.brokers: dict[int, RegisterBrokerRecord] = {}
+        self.topics: dict[str, TopicImage] = {}
+        self.topics_by_id: dict[bytes, TopicImage] = {}
+        self.deleted_topic_ids: set[bytes] = set()
+        self.configs: dict[tuple[int, str], dict[str, str]] = {}
+        self.next_producer_id = 0
+
+    def replay(self, record: Message, delta: MetadataDelta) -> None:
+        self.next_offset += 1
+        match record:
+            case PartitionRecord():
+                self.topics_by_id[record.topic_id].partitions[record.partition_id] = record
+                delta.partitions[record.topic_id, record.partition_id] = None
+            case TopicRecord():
+                topic = TopicImage(record.name, record.topic_id)
+                self.topics[topic.name] = self.topics_by_id[topic.id] = topic
+            case RemoveTopicRecord():
+                topic = self.topics_by_id.pop(record.topic_id)
+                del self.topics[topic.name]
+                self.configs.pop((ResourceType.TOPIC, topic.name), None)
+                self.deleted_topic_ids.add(topic.id)
+                delta.deleted_topics.append(topic)
+            case ConfigRecord():
+                resource = record.resource_type, record.resource_name
+                if record.value is None:
+                    self.configs.get(resource, {}).pop(record.name, None)
+                else:
+                    self.configs.setdefault(resource, {})[record.name] = record.value
+                delta.configs.add(resource)
+            case RegisterBrokerRecord():
+                self.brokers[record.broker_id] = record
+                delta.brokers.add(record.broker_id)
+            case BrokerRegistrationChangeRecord():
+                self.brokers[record.broker_id].fenced = record.fenced == FENCE
+                delta.brokers.add(record.broker_id)
+            case UnregisterBrokerRecord():
+                del self.brokers[record.broker_id]
+                delta.brokers.add(record.broker_id)
+            case ProducerIdsRecord():
+                self.next_producer_id = record.next_producer_id
+
+    def is_active(self, broker_id: int) -> bool:
+        """Registered and not fenced: fit to lead and to be in an ISR."""
+        broker = self.brokers.get(broker_id)
+        return broker is not None and not broker.fenced
+
+    def active_brokers(self) -> list[int]:
+        return [broker_id for broker_id in sorted(self.brokers) if self.is_active(broker_id)]
+
+    def partition(self, topic: str, index: int) -> PartitionRecord | None:
+        image = self.topics.get(topic)
+        return image.partitions.get(index) if image else None
+
+    def all_partitions(self) -> Iterator[PartitionRecord]:
+        for topic in self.topics.values():
+            yield from topic.partitions.values()
+
+    def topic_overrides(self, topic: str) -> Mapping[str, str]:
+        return self.configs.get((ResourceType.TOPIC, topic), {})
+
+    def broker_overrides(self, broker_id: int | None) -> Mapping[str, str]:
+        """One broker's dynamic settings, or with None the cluster's defaults."""
+        name = "" if broker_id is None else str(broker_id)
+        return self.configs.get((ResourceType.BROKER, name), {})

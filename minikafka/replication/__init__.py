@@ -1,0 +1,1 @@
+"""Leaders, followers, the ISR and the high watermark. Start with `replica_manager.py`."""

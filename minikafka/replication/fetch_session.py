@@ -1,0 +1,222 @@
+"""What a fetcher is reading, remembered between its requests (KIP-227).
+
+A follower of a thousand partitions, nearly all idle, should not name them all twice a second. In a
+session the broker keeps the list: a request carries only what changed, and a response only the
+partitions with news. Kafka still reads every partition each time. We also let an idle one sleep
+until its log changes, so that it costs nothing at all. A fetch without a session is a session
+that is used once.
+
+Mirrors Kafka's FetchSession, FetchSessionCache and FetchManager.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, NamedTuple
+
+from minikafka.config import BrokerConfig
+from minikafka.host import Host
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.fetch import FetchRequest, PartitionData
+from minikafka.wire.records import MAX_INT32
+
+if TYPE_CHECKING:
+    from minikafka.replication.partition import Partition
+    from minikafka.replication.purgatory import DelayedFetch
+
+NO_SESSION = 0
+INITIAL_EPOCH = 0
+FINAL_EPOCH = -1
+EVICTION_MS = 120_000
+FIRST_VERSION_WITH_TOPIC_IDS = 13
+
+
+class FetchParams(NamedTuple):
+    is_follower: bool
+    replica_id: int
+    replica_epoch: int
+    leader_only: bool
+    read_committed: bool
+    min_bytes: int
+    max_bytes: int
+    max_wait_ms: int
+
+
+class FetchTarget:
+    """One partition of a session. `topic` is a name or, in newer versions, an id."""
+
+    __slots__ = (
+        "current_leader_epoch",
+        "fetch_offset",
+        "index",
+        "last_fetched_epoch",
+        "last_sent",
+        "log_start_offset",
+        "max_bytes",
+        "partition",
+        "session",
+        "topic",
+    )
+
+    def __init__(self, session: FetchSession, topic: str | bytes, index: int) -> None:
+        self.session = session
+        self.topic = topic
+        self.index = index
+        self.partition: Partition | None = None
+        self.fetch_offset = self.max_bytes = 0
+        self.current_leader_epoch = self.last_fetched_epoch = self.log_start_offset = -1
+        self.last_sent: tuple[int, int, int] | None = None
+
+
+class FetchSession:
+    def __init__(self, session_id: int, uses_topic_ids: bool) -> None:
+        self.id = session_id
+        self.uses_topic_ids = uses_topic_ids
+        self.next_epoch = 1
+        self.follower_id = -1
+        self.last_used_ms = 0
+        self.targets: dict[tuple[str | bytes, int], FetchTarget] = {}
+        self.awake: dict[FetchTarget, None] = {}  # In the order in which they will be read.
+        self.by_partition: dict[Partition, FetchTarget] = {}
+        self.parked: DelayedFetch | None = None
+
+    def cut_short(self) -> None:
+        if self.parked:
+            self.parked.force_complete()
+
+
+class FetchSessionCache:
+    def __init__(self, host: Host, config: BrokerConfig) -> None:
+        self.sessions: dict[int, FetchSession] = {}  # Least recently used first.
+        self._sleepers: dict[Partition, dict[FetchTarget, None]] = {}
+        self._host = host
+        self._config = config
+
+    def open(self, request: FetchRequest, version: int, params: FetchParams) -> FetchSession:
+        """The session that a request starts or continues, with the request's changes applied."""
+        now_ms = self._host.clock.monotonic_ms()
+        uses_ids = version >= FIRST_VERSION_WITH_TOPIC_IDS
+        session = self.sessions.get(request.session_id)
+        if request.session_epoch in (INITIAL_EPOCH, FINAL_EPOCH):
+            if session:
+                self._close(session)
+            wanted = request.session_epoch == INITIAL_EPOCH and bool(request.topics)
+            kept = wanted and self._make_room(params.is_follower, now_ms)
+            session = FetchSession(self._new_id() if kept else NO_SESSION, uses_ids)
+            session.follower_id = params.replica_id
+        elif session is None:
+            raise KafkaError(Errors.FETCH_SESSION_ID_NOT_FOUND)
+        elif session.next_epoch != request.session_epoch:
+            raise KafkaError(Errors.INVALID_FETCH_SESSION_EPOCH)
+        elif session.uses_topic_ids != uses_ids:
+            raise KafkaError(Errors.FETCH_SESSION_TOPIC_ID_ERROR)
+        else:
+            session.next_epoch = session.next_epoch % MAX_INT32 + 1
+            del self.sessions[session.id]
+
+        self._update(session, request)
+        session.last_used_ms = now_ms
+        if not session.targets:
+            session.id = NO_SESSION
+        if session.id != NO_SESSION:
+            self.sessions[session.id] = session
+        return session
+
+    def _update(self, session: FetchSession, request: FetchRequest) -> None:
+        for topic in request.topics:
+            name = topic.topic_id if session.uses_topic_ids else topic.topic
+            for wanted in topic.partitions:
+                target = session.targets.get((name, wanted.partition))
+                if target is None:
+                    target = FetchTarget(session, name, wanted.partition)
+                    session.targets[name, wanted.partition] = target
+                    session.awake[target] = None
+                elif target not in session.awake:
+                    self._wake(target)
+                if target.current_leader_epoch != wanted.current_leader_epoch:
+                    target.current_leader_epoch, target.last_sent = (
+                        wanted.current_leader_epoch,
+                        None,
+                    )
+                target.fetch_offset = wanted.fetch_offset
+                target.last_fetched_epoch = wanted.last_fetched_epoch
+                target.log_start_offset = wanted.log_start_offset
+                target.max_bytes = max(0, wanted.partition_max_bytes)
+        for forgotten in request.forgotten_topics_data:
+            name = forgotten.topic_id if session.uses_topic_ids else forgotten.topic
+            for index in forgotten.partitions:
+                if target := session.targets.pop((name, index), None):
+                    self._wake(target)
+                    del session.awake[target]
+
+    def with_news(
+        self, session: FetchSession, params: FetchParams, results: dict[FetchTarget, PartitionData]
+    ) -> dict[FetchTarget, PartitionData]:
+        """The results worth sending. Partitions that have nothing more to say go to sleep."""
+        if session.id not in self.sessions:
+            return results
+        news = {}
+        for target, data in results.items():
+            offsets = data.high_watermark, data.last_stable_offset, data.log_start_offset
+            eventful = data.records or data.error_code or data.diverging_epoch
+            if eventful or offsets != target.last_sent:
+                news[target], target.last_sent = data, offsets
+            if data.records:  # To the back of the line, so that it cannot starve the others.
+                session.awake[target] = session.awake.pop(target)
+            elif not eventful and target.partition and _is_idle(target.partition, target, params):
+                del session.awake[target]
+                self._sleepers.setdefault(target.partition, {})[target] = None
+        return news
+
+    def wake(self, partition: Partition) -> list[DelayedFetch]:
+        """The partition has changed. Returns the parked fetches that should now watch it."""
+        parked = []
+        for target in list(self._sleepers.get(partition, ())):
+            self._wake(target)
+            if target.session.parked:
+                target.session.by_partition[partition] = target
+                parked.append(target.session.parked)
+        return parked
+
+    def _wake(self, target: FetchTarget) -> None:
+        session, partition = target.session, target.partition
+        if target in session.awake or partition is None:
+            return
+        session.awake[target] = None
+        del self._sleepers[partition][target]
+        if not self._sleepers[partition]:
+            del self._sleepers[partition]
+        follower = partition.followers.get(session.follower_id)
+        if follower and follower.log_end_offset == target.fetch_offset:
+            # Every request made while it slept was a fetch from the very end of the log.
+            offset = target.fetch_offset
+            follower.update_fetch_state(offset, offset, session.last_used_ms)
+
+    def _close(self, session: FetchSession) -> None:
+        del self.sessions[session.id]
+        for target in session.targets.values():
+            self._wake(target)
+
+    def _make_room(self, for_follower: bool, now_ms: int) -> bool:
+        if len(self.sessions) < self._config.max_incremental_fetch_session_cache_slots:
+            return True
+        for session in self.sessions.values():
+            stale = now_ms - session.last_used_ms > EVICTION_MS
+            if stale or (for_follower and session.follower_id < 0):
+                self._close(session)
+                return True
+        return False
+
+    def _new_id(self) -> int:
+        while (session_id := self._host.random.randint(1, MAX_INT32)) in self.sessions:
+            pass
+        return session_id
+
+
+def _is_idle(partition: Partition, target: FetchTarget, params: FetchParams) -> bool:
+    if target.fetch_offset < partition.readable_end(params):
+        return False
+    # A follower outside the ISR needs each of its fetches counted, to be let back in.
+    return not params.is_follower or (
+        params.replica_id in partition.state.isr
+        and partition.followers[params.replica_id].log_end_offset == target.fetch_offset
+    )

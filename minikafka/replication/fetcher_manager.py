@@ -1,0 +1,60 @@
+"""Which fetcher copies which partition: `num.replica.fetchers` of them for each leader.
+
+Mirrors Kafka's ReplicaFetcherManager.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from zlib import crc32
+
+from minikafka.config import BrokerConfig
+from minikafka.host import Host
+from minikafka.log.manager import LogManager
+from minikafka.metadata.cache import MetadataCache
+from minikafka.metadata.image import MetadataDelta
+from minikafka.replication.partition import Partition
+from minikafka.replication.replica_fetcher import ReplicaFetcher
+
+
+class ReplicaFetcherManager:
+    def __init__(
+        self,
+        host: Host,
+        config: BrokerConfig,
+        metadata: MetadataCache,
+        log_manager: LogManager,
+        on_change: Callable[[Partition], None],
+    ) -> None:
+        self.fetchers: dict[tuple[int, int], ReplicaFetcher] = {}  # By leader and number.
+        self._fetcher_of: dict[Partition, ReplicaFetcher] = {}
+        self._count = config.num_replica_fetchers
+        self._config = config
+        self._new_fetcher = partial(ReplicaFetcher, host, config, metadata, log_manager, on_change)
+
+    def add(self, partition: Partition) -> None:
+        topic, index = partition.key
+        key = partition.state.leader, (crc32(topic.encode()) + index) % self._count
+        if key not in self.fetchers:
+            self.fetchers[key] = self._new_fetcher(*key)
+        self._fetcher_of[partition] = self.fetchers[key]
+        self.fetchers[key].add(partition)
+
+    def remove(self, partition: Partition) -> None:
+        if fetcher := self._fetcher_of.pop(partition, None):
+            fetcher.remove(partition)
+
+    def on_metadata(self, delta: MetadataDelta) -> None:
+        if self._count != self._config.num_replica_fetchers:
+            self._count = self._config.num_replica_fetchers
+            for partition in list(self._fetcher_of):
+                self.remove(partition)
+                self.add(partition)
+        for key, fetcher in list(self.fetchers.items()):
+            if not fetcher.states:
+                self.fetchers.pop(key).shutdown()
+            elif delta.partitions or delta.brokers:
+                fetcher.cancel_backoffs()
+
+    def shutdown(self) -> None:
+        for fetcher in self.fetchers.values():
+            fetcher.shutdown()

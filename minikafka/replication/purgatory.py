@@ -1,0 +1,114 @@
+"""Where requests wait: an acks=all Produce for the followers, a Fetch for new records.
+
+A waiting request holds no thread and polls nothing. It is filed under the partitions that it
+cares about, and whoever changes a partition asks the requests filed there whether they are done.
+
+Mirrors Kafka's DelayedOperationPurgatory, DelayedProduce and DelayedFetch.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from minikafka.host import Host
+from minikafka.wire.errors import Errors, KafkaError
+
+if TYPE_CHECKING:
+    from minikafka.replication.fetch_session import FetchParams, FetchSession
+    from minikafka.replication.partition import Partition
+    from minikafka.replication.replica_manager import AppendResult
+
+
+class DelayedOperation:
+    def __init__(self, host: Host) -> None:
+        self.done = host.future()
+        self.watched: list[Partition] = []
+
+    def is_satisfied(self, changed: Partition) -> bool:
+        raise NotImplementedError
+
+    def force_complete(self) -> None:
+        if not self.done.done():
+            self.done.set_result(None)
+
+
+class Purgatory:
+    def __init__(self, host: Host) -> None:
+        self.watchers: dict[Partition, dict[DelayedOperation, None]] = {}
+        self._host = host
+
+    async def wait(
+        self, operation: DelayedOperation, partitions: Iterable[Partition], timeout_ms: int
+    ) -> None:
+        """Return when the operation is satisfied or its time is up."""
+        for partition in partitions:
+            self.watch(operation, partition)
+        try:
+            await self._host.wait(operation.done, timeout_ms)
+        finally:
+            for partition in operation.watched:
+                del self.watchers[partition][operation]
+                if not self.watchers[partition]:
+                    del self.watchers[partition]
+
+    def watch(self, operation: DelayedOperation, partition: Partition) -> None:
+        watchers = self.watchers.setdefault(partition, {})
+        if operation not in watchers:
+            watchers[operation] = None
+            operation.watched.append(partition)
+
+    def check_and_complete(self, partition: Partition) -> None:
+        """A satisfied request resumes on a later turn of the loop, never inside the caller."""
+        for operation in self.watchers.get(partition, ()):
+            if not operation.done.done() and operation.is_satisfied(partition):
+                operation.done.set_result(None)
+
+
+class DelayedProduce(DelayedOperation):
+    """Waits until the high watermark passes each write. A timeout undoes none of them."""
+
+    def __init__(self, host: Host, writes: list[AppendResult]) -> None:
+        super().__init__(host)
+        self.pending = writes
+
+    def is_satisfied(self, changed: Partition) -> bool:
+        self.pending = [
+            write for write in self.pending if write.partition is not changed or not write.settle()
+        ]
+        return not self.pending
+
+    def expire(self) -> None:
+        for write in self.pending:
+            write.error = KafkaError(Errors.REQUEST_TIMED_OUT)
+
+
+class DelayedFetch(DelayedOperation):
+    """Waits until `min_bytes` can be read, or until the answer would be an error."""
+
+    def __init__(
+        self, host: Host, params: FetchParams, session: FetchSession, sizes: dict[Partition, int]
+    ) -> None:
+        super().__init__(host)
+        self._params = params
+        self._session = session
+        self._sizes = sizes
+
+    def is_satisfied(self, changed: Partition) -> bool:
+        params, target = self._params, self._session.by_partition.get(changed)
+        if target is None:
+            return True  # A later request has taken the session over.
+        try:
+            changed.check_leader(target.current_leader_epoch, leader_only=params.leader_only)
+        except KafkaError:
+            return True
+        log, offset = changed.log, target.fetch_offset
+        if not log.log_start_offset <= offset <= log.log_end_offset:
+            return True
+        end_offset = changed.readable_end(params)
+        if offset >= end_offset:
+            return False  # A higher high watermark alone does not wake a follower.
+        if params.min_bytes <= 1:
+            return True
+        self._sizes[changed] = min(log.bytes_between(offset, end_offset), target.max_bytes)
+        return sum(self._sizes.values()) >= params.min_bytes

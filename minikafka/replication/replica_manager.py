@@ -1,0 +1,297 @@
+"""The partitions that this broker hosts, and the two things done to them: append and fetch.
+
+Both follow one pattern: do the local work at once, and if the answer is not ready, wait in a
+purgatory. The two waits feed each other. An append wakes the followers' parked fetches; their next
+fetches move the high watermark; that completes the Produce and wakes the consumers.
+
+Which partitions are here, and in which role, is decided by the controller: see `apply_delta`.
+
+Mirrors Kafka's ReplicaManager.
+"""
+
+from collections.abc import Callable, Iterable
+
+from minikafka.config import BrokerConfig, LogConfig
+from minikafka.host import Host
+from minikafka.log.log import LogAppendInfo
+from minikafka.log.manager import LogManager
+from minikafka.log.validator import AppendOrigin
+from minikafka.metadata.cache import MetadataCache
+from minikafka.metadata.image import NO_LEADER, MetadataDelta, ResourceType, TopicImage
+from minikafka.replication.alter_partition import AlterPartitionManager
+from minikafka.replication.fetch_session import (
+    FetchParams,
+    FetchSession,
+    FetchSessionCache,
+    FetchTarget,
+)
+from minikafka.replication.fetcher_manager import ReplicaFetcherManager
+from minikafka.replication.partition import Partition
+from minikafka.replication.purgatory import DelayedFetch, DelayedProduce, Purgatory
+from minikafka.wire.codec import ZERO_UUID
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.fetch import PartitionData
+from minikafka.wire.messages.metadata_records import PartitionRecord
+from minikafka.wire.records import RecordBatch
+from minikafka.wire.topics import TopicPartition
+
+STORAGE_RETRY_MS = 1000
+NOT_APPENDED = LogAppendInfo(-1, -1, -1)
+
+
+class AppendResult:
+    """One batch on its way into one partition."""
+
+    __slots__ = ("error", "info", "leader_epoch", "partition")
+
+    def __init__(self, partition: Partition) -> None:
+        self.partition = partition
+        self.leader_epoch = -1
+        self.info = NOT_APPENDED
+        self.error: KafkaError | None = None
+
+    def settle(self) -> bool:
+        """Whether the write has failed or is committed, so that there is no more to wait for."""
+        if self.error is None:
+            end_offset = self.info.last_offset + 1
+            code = self.partition.check_enough_replicas_reach_offset(end_offset, self.leader_epoch)
+            if code is None:
+                return False
+            self.error = KafkaError(code) if code else None
+        return True
+
+
+class ReplicaManager:
+    def __init__(
+        self,
+        host: Host,
+        config: BrokerConfig,
+        metadata: MetadataCache,
+        log_manager: LogManager,
+        alter_partition_manager: AlterPartitionManager,
+    ) -> None:
+        self.partitions: dict[tuple[str, int], Partition] = {}
+        self.produce_purgatory = Purgatory(host)
+        self.fetch_purgatory = Purgatory(host)
+        self.fetch_sessions = FetchSessionCache(host, config)
+        self.fetchers = ReplicaFetcherManager(host, config, metadata, log_manager, self.on_change)
+        # Told when a partition enters a new leader epoch or leaves this broker.
+        self.leadership_listeners: list[Callable[[Partition], None]] = []
+        self._host = host
+        self._config = config
+        self._metadata = metadata
+        self._log_manager = log_manager
+        self._alter_partition_manager = alter_partition_manager
+
+    def get_partition(self, topic: str, index: int) -> Partition:
+        if partition := self.partitions.get((topic, index)):
+            return partition
+        state = self._metadata.partition(topic, index)
+        if state is None:
+            raise KafkaError(Errors.UNKNOWN_TOPIC_OR_PARTITION)
+        if self._config.node_id in state.replicas:
+            raise KafkaError(Errors.KAFKA_STORAGE_ERROR)  # Its log could not be created.
+        raise KafkaError(Errors.NOT_LEADER_OR_FOLLOWER)
+
+    def topic_name(self, topic_id: bytes) -> str:
+        if topic := self._metadata.topics_by_id.get(topic_id):
+            return topic.name
+        raise KafkaError(Errors.UNKNOWN_TOPIC_ID)
+
+    # Produce
+
+    async def append_to_local_log(
+        self, partition: Partition, batch: RecordBatch, acks: int, origin: AppendOrigin
+    ) -> AppendResult:
+        """Waits only if the disk is slow, or if `flush.messages` calls for an fsync."""
+        result, log = AppendResult(partition), partition.log
+        try:
+            if gate := self._host.disk.append_gate(log.directory):
+                await gate
+            result.info = partition.append_records_to_leader(batch, acks, origin)
+            result.leader_epoch = partition.state.leader_epoch
+            if log.log_end_offset - log.recovery_point >= log.config.flush_messages:
+                await log.flush(log.log_end_offset)
+        except KafkaError as error:
+            result.error = error
+        except OSError as error:
+            result.error = self._storage_error(partition, error)
+        return result
+
+    async def await_replication(self, writes: Iterable[AppendResult], timeout_ms: int) -> None:
+        """Wait as acks=all does. Each write that is not committed by then gets its `error`."""
+        if pending := [write for write in writes if not write.settle()]:
+            operation = DelayedProduce(self._host, pending)
+            partitions = [write.partition for write in pending]
+            await self.produce_purgatory.wait(operation, partitions, timeout_ms)
+            operation.expire()
+
+    async def await_followers(self, timeout_ms: int) -> None:
+        """Let the ISR copy what we lead, so that a planned handover loses no acks=1 write."""
+        writes = []
+        for partition in self.partitions.values():
+            if len(partition.state.isr) > 1 and not partition.is_under_min_isr():
+                writes.append(write := AppendResult(partition))
+                write.leader_epoch = partition.state.leader_epoch
+                write.info = LogAppendInfo(0, partition.log.log_end_offset - 1, -1)
+        await self.await_replication(writes, timeout_ms)
+
+    # Fetch
+
+    async def fetch_messages(
+        self, params: FetchParams, session: FetchSession
+    ) -> dict[FetchTarget, PartitionData]:
+        results = self._read_from_log(params, session, count_follower=params.is_follower)
+        sizes = {}
+        for target, data in results.items():
+            if data.error_code or data.diverging_epoch or target.partition is None:
+                return results
+            sizes[target.partition] = len(data.records or b"")
+            session.by_partition[target.partition] = target
+        if (
+            params.max_wait_ms <= 0
+            or not session.targets
+            or sum(sizes.values()) >= params.min_bytes
+        ):
+            return results
+        operation = session.parked = DelayedFetch(self._host, params, session, sizes)
+        await self.fetch_purgatory.wait(operation, sizes, params.max_wait_ms)
+        session.parked = None
+        return self._read_from_log(params, session, count_follower=False)
+
+    def _read_from_log(
+        self, params: FetchParams, session: FetchSession, count_follower: bool
+    ) -> dict[FetchTarget, PartitionData]:
+        results = {}
+        session.by_partition.clear()
+        bytes_left, nothing_yet = params.max_bytes, True
+        for target in list(session.awake):
+            try:
+                topic = (
+                    target.topic if isinstance(target.topic, str) else self.topic_name(target.topic)
+                )
+                partition = target.partition = self.get_partition(topic, target.index)
+                max_bytes = min(target.max_bytes, bytes_left)
+                try:
+                    data = partition.fetch_records(params, target, max_bytes, nothing_yet)
+                except OSError as error:
+                    raise self._storage_error(partition, error) from None
+            except KafkaError as error:
+                data = PartitionData(target.index, error.code, -1, records=b"")
+            else:
+                if count_follower and data.diverging_epoch is None:
+                    partition.update_follower_fetch_state(params, target, session.last_used_ms)
+                if data.records:
+                    bytes_left, nothing_yet = max(0, bytes_left - len(data.records)), False
+            results[target] = data
+        return results
+
+    def on_change(self, partition: Partition) -> None:
+        """A partition's log, high watermark, ISR or role has changed: see who was waiting."""
+        for parked in self.fetch_sessions.wake(partition):
+            self.fetch_purgatory.watch(parked, partition)
+        self.fetch_purgatory.check_and_complete(partition)
+        self.produce_purgatory.check_and_complete(partition)
+
+    def _storage_error(self, partition: Partition, error: OSError) -> KafkaError:
+        self._host.logger.error(f"The disk failed for {partition.key}: {error}")
+        return KafkaError(Errors.KAFKA_STORAGE_ERROR)
+
+    # Roles
+
+    def startup(self) -> None:
+        """Bring the logs found on disk into line with the metadata, which is now current."""
+        metadata = self._metadata
+        for key, log in list(self._log_manager.logs.items()):
+            state = metadata.partition(*key)
+            if state and log.topic_id in (state.topic_id, ZERO_UUID):
+                if self._config.node_id not in state.replicas:
+                    self._log_manager.delete_log(log)
+            elif log.topic_id in metadata.deleted_topic_ids:
+                self._log_manager.delete_log(log)
+            else:
+                self._log_manager.set_aside(log)
+        everything = MetadataDelta()
+        everything.configs.add((ResourceType.BROKER, ""))
+        for state in metadata.all_partitions():
+            everything.partitions[state.topic_id, state.partition_id] = None
+        self.apply_delta(everything)
+        self._host.schedule(
+            max(1, self._config.replica_lag_time_max_ms // 2), self.maybe_shrink_isr
+        )
+
+    def apply_delta(self, delta: MetadataDelta) -> None:
+        for deleted in delta.deleted_topics:
+            for index in deleted.partitions:
+                self._remove_partition((deleted.name, index))
+        if delta.configs:
+            self._reconfigure(delta.configs)
+        for topic_id, index in delta.partitions:
+            if topic := self._metadata.topics_by_id.get(topic_id):
+                self._apply_state(topic, topic.partitions[index])
+        for partition in self.partitions.values() if delta.brokers else ():
+            for broker_id in sorted(delta.brokers & partition.followers.keys()):
+                partition.maybe_expand_isr(partition.followers[broker_id])  # It may be unfenced.
+        self.fetchers.on_metadata(delta)
+
+    def _apply_state(self, topic: TopicImage, state: PartitionRecord) -> None:
+        key = TopicPartition(topic.name, state.partition_id)
+        if self._config.node_id not in state.replicas:
+            self._remove_partition(key)
+            return
+        partition = self.partitions.get(key) or self._create_partition(key, topic.id)
+        if partition is None:
+            return
+        new_epoch = state.leader_epoch != partition.state.leader_epoch
+        if new_epoch:
+            self.fetchers.remove(partition)
+        if state.leader == self._config.node_id:
+            partition.make_leader(state)
+        else:
+            partition.make_follower(state)
+            if new_epoch and state.leader != NO_LEADER:
+                self.fetchers.add(partition)
+        for listener in self.leadership_listeners if new_epoch else ():
+            listener(partition)
+
+    def _create_partition(self, key: TopicPartition, topic_id: bytes) -> Partition | None:
+        try:
+            log = self._log_manager.get_or_create_log(key, topic_id, self.log_config(key.topic))
+        except OSError as error:
+            self._host.logger.error(f"Cannot create the log of {key}: {error}")
+            again = MetadataDelta()
+            again.partitions[topic_id, key.partition] = None
+            self._host.call_later(STORAGE_RETRY_MS, lambda: self.apply_delta(again))
+            return None
+        propose_isr = self._alter_partition_manager.submit
+        partition = self.partitions[key] = Partition(
+            self._host, self._config, self._metadata, log, self.on_change, propose_isr
+        )
+        return partition
+
+    def _remove_partition(self, key: tuple[str, int]) -> None:
+        if partition := self.partitions.pop(key, None):
+            self.fetchers.remove(partition)
+            try:
+                self._log_manager.delete_log(partition.log)
+            except OSError as error:
+                self._storage_error(partition, error)
+            partition.resign()
+            for listener in self.leadership_listeners:
+                listener(partition)
+
+    def _reconfigure(self, resources: set[tuple[int, str]]) -> None:
+        everything = any(kind == ResourceType.BROKER for kind, _ in resources)
+        configs: dict[str, LogConfig] = {}
+        for (topic, _), partition in self.partitions.items():
+            if everything or (ResourceType.TOPIC, topic) in resources:
+                partition.log.config = configs[topic] = configs.get(topic) or self.log_config(topic)
+
+    def log_config(self, topic: str) -> LogConfig:
+        return self._config.for_topic(self._metadata.topic_overrides(topic))
+
+    def maybe_shrink_isr(self) -> None:
+        """Runs every half `replica.lag.time.max.ms`, so a follower is out after 1 to 1.5 of it."""
+        now_ms = self._host.clock.monotonic_ms()
+        for partition in self.partitions.values():
+            partition.maybe_shrink_isr(now_ms)
