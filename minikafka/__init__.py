@@ -1,3 +1,29 @@
-"""A replicated Kafka cluster in Python that starts in a blink and breaks on command."""
+"""A replicated Kafka cluster in Python that starts in a blink and breaks on command.
+
+The names in `__all__` are the whole public API. They load on first use, so that importing this
+package, as pytest does for its plugin, costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from minikafka.cluster.cluster import Cluster
+    from minikafka.cluster.errors import ClusterError, WaitTimeoutError
+    from minikafka.cluster.probes import Record
 
 __version__ = "0.1.0"
+__all__ = ["Cluster", "ClusterError", "Record", "WaitTimeoutError"]
+
+_MODULES = {
+    "Cluster": "cluster",
+    "ClusterError": "errors",
+    "Record": "probes",
+    "WaitTimeoutError": "errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'minikafka' has no attribute {name!r}")
+    return getattr(import_module(f"minikafka.cluster.{_MODULES[name]}"), name)

@@ -1,0 +1,84 @@
+"""Fetch: read batches from an offset, waiting up to `max_wait_ms` for `min_bytes` of them.
+
+Consumers and followers send the same request. A follower adds its broker id, which lets it read
+past the high watermark and makes its offset count toward moving it.
+"""
+
+from minikafka.broker import Broker
+from minikafka.network.request_channel import Request
+from minikafka.replication.fetch_session import FetchParams, FetchTarget
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.fetch import (
+    FetchableTopicResponse,
+    FetchRequest,
+    FetchResponse,
+    LeaderIdAndEpoch,
+    NodeEndpoint,
+    PartitionData,
+)
+
+READ_COMMITTED = 1
+DEBUGGING_REPLICA_ID = -2
+FIRST_VERSION_SERVED_BY_FOLLOWERS = 11
+FIRST_VERSION_WITH_LEADER_HINTS = 16
+WRONG_LEADER = (Errors.NOT_LEADER_OR_FOLLOWER, Errors.FENCED_LEADER_EPOCH)
+
+
+async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchResponse:
+    replicas, sessions = broker.replica_manager, broker.replica_manager.fetch_sessions
+    params = _params(broker, request.body, request.version)
+    try:
+        session = sessions.open(request.body, request.version, params)
+    except KafkaError as error:
+        return FetchResponse(error_code=error.code)
+    if params.is_follower:  # It has a new partition to ask for, or has gone away.
+        request.cut_short = session.cut_short
+
+    results = await replicas.fetch_messages(params, session)
+
+    response = FetchResponse(session_id=session.id)
+    topic: str | bytes | None = None
+    for target, data in sessions.with_news(session, params, results).items():
+        if target.topic != topic:
+            topic = target.topic
+            response.responses.append(
+                FetchableTopicResponse(topic)
+                if isinstance(topic, str)
+                else FetchableTopicResponse("", topic)
+            )
+        response.responses[-1].partitions.append(data)
+        if data.error_code in WRONG_LEADER and request.version >= FIRST_VERSION_WITH_LEADER_HINTS:
+            _name_the_leader(broker, request.connection.listener, response, target, data)
+    return response
+
+
+def _params(broker: Broker, body: FetchRequest, version: int) -> FetchParams:
+    replica_id, replica_epoch = body.replica_id, -1
+    if body.replica_state:
+        replica_id, replica_epoch = body.replica_state.replica_id, body.replica_state.replica_epoch
+    is_follower = replica_id >= 0
+    old_consumer = (
+        version < FIRST_VERSION_SERVED_BY_FOLLOWERS and replica_id != DEBUGGING_REPLICA_ID
+    )
+    max_bytes = max(0, min(body.max_bytes, broker.config.fetch_max_bytes))
+    return FetchParams(
+        is_follower,
+        replica_id,
+        replica_epoch,
+        is_follower or old_consumer,
+        body.isolation_level == READ_COMMITTED and not is_follower,
+        min(body.min_bytes, max(max_bytes, 1)),
+        max_bytes,
+        body.max_wait_ms,
+    )
+
+
+def _name_the_leader(
+    broker: Broker, listener: str, response: FetchResponse, target: FetchTarget, data: PartitionData
+) -> None:
+    assert isinstance(target.topic, bytes)
+    state = broker.metadata.topics_by_id[target.topic].partitions[target.index]
+    node = broker.metadata.active_node(state.leader, listener)
+    data.current_leader = LeaderIdAndEpoch(state.leader, state.leader_epoch)
+    if node and NodeEndpoint(*node) not in response.node_endpoints:
+        response.node_endpoints.append(NodeEndpoint(*node))

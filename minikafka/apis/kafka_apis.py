@@ -1,0 +1,69 @@
+"""The switchboard: from a request's API key to the code that answers it.
+
+The handler of an API is the function `handle` in the module of its name, loaded on first use. A
+handler raises KafkaError to fail the whole request. APIs that change metadata have no handler here:
+a broker forwards them to the controller.
+
+Mirrors Kafka's KafkaApis and ForwardingManager.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from functools import cache
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from minikafka.network.request_channel import Request
+from minikafka.wire.api_keys import API_SPECS, ApiKeys, versions_of
+from minikafka.wire.codec import Message
+from minikafka.wire.error_responses import error_response
+from minikafka.wire.errors import KafkaError
+
+if TYPE_CHECKING:
+    from minikafka.broker import Broker
+
+Handler = Callable[["Broker", Request[Any]], Awaitable[Message | None]]
+
+HANDLED = (
+    ApiKeys.PRODUCE,
+    ApiKeys.FETCH,
+    ApiKeys.LIST_OFFSETS,
+    ApiKeys.METADATA,
+    ApiKeys.FIND_COORDINATOR,
+    ApiKeys.API_VERSIONS,
+    ApiKeys.INIT_PRODUCER_ID,
+    ApiKeys.OFFSET_FOR_LEADER_EPOCH,
+    ApiKeys.DESCRIBE_CLUSTER,
+)
+FORWARDED = (
+    ApiKeys.CREATE_TOPICS,
+    ApiKeys.DELETE_TOPICS,
+    ApiKeys.ELECT_LEADERS,
+)
+
+
+class KafkaApis:
+    def __init__(self, broker: Broker) -> None:
+        self.versions = {int(key): versions_of(key) for key in sorted(HANDLED + FORWARDED)}
+        self._broker = broker
+
+    async def handle(self, request: Request[Any]) -> Message | None:
+        try:
+            return await _handler(request.header.api_key)(self._broker, request)
+        except KafkaError as error:
+            response: Message = error_response(request.body, error)
+            return response
+
+
+@cache
+def _handler(api_key: int) -> Handler:
+    if api_key in FORWARDED:
+        return _forward
+    handler: Handler = import_module(f"minikafka.apis.{API_SPECS[api_key].module}").handle
+    return handler
+
+
+async def _forward(broker: Broker, request: Request[Any]) -> Message:
+    response: Message = await broker.forward(request.body, request.version)
+    return response

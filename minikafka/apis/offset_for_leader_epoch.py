@@ -1,0 +1,36 @@
+"""OffsetForLeaderEpoch: where an epoch ended, so that a consumer can detect truncation."""
+
+from minikafka.broker import Broker
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.offset_for_leader_epoch import (
+    EpochEndOffset,
+    OffsetForLeaderEpochRequest,
+    OffsetForLeaderEpochResponse,
+    OffsetForLeaderPartition,
+    OffsetForLeaderTopicResult,
+)
+
+
+async def handle(
+    broker: Broker, request: Request[OffsetForLeaderEpochRequest]
+) -> OffsetForLeaderEpochResponse:
+    return OffsetForLeaderEpochResponse(
+        topics=[
+            OffsetForLeaderTopicResult(
+                topic.topic, [_end_offset(broker, topic.topic, each) for each in topic.partitions]
+            )
+            for topic in request.body.topics
+        ]
+    )
+
+
+def _end_offset(broker: Broker, topic: str, wanted: OffsetForLeaderPartition) -> EpochEndOffset:
+    try:
+        partition = broker.replica_manager.get_partition(topic, wanted.partition)
+        partition.check_leader(wanted.current_leader_epoch)
+    except KafkaError as error:
+        return EpochEndOffset(error.code, wanted.partition)
+    log = partition.log
+    epoch, end_offset = log.epochs.end_offset_for(wanted.leader_epoch, log.log_end_offset)
+    return EpochEndOffset(Errors.NONE, wanted.partition, epoch, end_offset)

@@ -1,0 +1,116 @@
+"""Produce: append one batch to each partition, and answer when `acks` is satisfied.
+
+With acks=0 there is no answer, with 1 it follows the leader's own write, and with -1 (all) it waits
+until the whole ISR has the batch. None of them waits for the disk. Each partition succeeds or fails
+by itself.
+"""
+
+from minikafka.broker import Broker
+from minikafka.log.validator import AppendOrigin, RecordValidationError, single_batch
+from minikafka.network.request_channel import CloseConnectionError, Request
+from minikafka.replication.partition import Partition
+from minikafka.replication.replica_manager import AppendResult
+from minikafka.wire.compression import Compression
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.produce import (
+    BatchIndexAndErrorMessage,
+    LeaderIdAndEpoch,
+    NodeEndpoint,
+    PartitionProduceData,
+    PartitionProduceResponse,
+    ProduceRequest,
+    ProduceResponse,
+    TopicProduceResponse,
+)
+from minikafka.wire.records import RecordBatch
+from minikafka.wire.topics import INTERNAL_TOPICS
+
+FIRST_VERSION_WITH_ZSTD = 7
+FIRST_VERSION_WITH_TOPIC_IDS = 13
+INTERNAL_CLIENT_ID = "__admin_client"
+
+
+async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceResponse | None:
+    body, replicas = request.body, broker.replica_manager
+    by_id = request.version >= FIRST_VERSION_WITH_TOPIC_IDS
+    response = ProduceResponse()
+    writes: dict[AppendResult, PartitionProduceResponse] = {}
+
+    request.keeps_handler = True
+    for topic in body.topic_data:
+        answers = [PartitionProduceResponse(data.index, 0, -1) for data in topic.partition_data]
+        response.responses.append(TopicProduceResponse(topic.name, topic.topic_id, answers))
+        name = topic.name
+        for data, answer in zip(topic.partition_data, answers, strict=True):
+            try:
+                name = replicas.topic_name(topic.topic_id) if by_id else name
+                partition, batch = _admit(broker, request, name, data)
+            except KafkaError as error:
+                _fail(broker, request, response, name, answer, error)
+                continue
+            write = await replicas.append_to_local_log(
+                partition, batch, body.acks, AppendOrigin.CLIENT
+            )
+            writes[write] = answer
+    request.mark_appended()
+
+    if body.acks == -1:
+        await replicas.await_replication(writes, body.timeout_ms)
+    for write, answer in writes.items():
+        answer.base_offset, _, answer.log_append_time_ms = write.info
+        answer.log_start_offset = write.partition.log.log_start_offset
+        if write.error:
+            _fail(broker, request, response, write.partition.key.topic, answer, write.error)
+    if body.acks == 0:
+        _hang_up_on_error(request, response)
+        return None
+    return response
+
+
+def _admit(
+    broker: Broker, request: Request[ProduceRequest], topic: str, data: PartitionProduceData
+) -> tuple[Partition, RecordBatch]:
+    if broker.metadata.partition(topic, data.index) is None:
+        raise KafkaError(Errors.UNKNOWN_TOPIC_OR_PARTITION)
+    batch = single_batch(data.records)
+    if batch.attributes:
+        if batch.compression == Compression.ZSTD and request.version < FIRST_VERSION_WITH_ZSTD:
+            raise KafkaError(Errors.UNSUPPORTED_COMPRESSION_TYPE)
+        if batch.is_transactional and request.body.transactional_id is None:
+            raise KafkaError(Errors.TRANSACTIONAL_ID_AUTHORIZATION_FAILED)
+    if request.body.acks not in (-1, 0, 1):
+        raise KafkaError(Errors.INVALID_REQUIRED_ACKS)
+    if topic in INTERNAL_TOPICS and request.header.client_id != INTERNAL_CLIENT_ID:
+        raise KafkaError(Errors.INVALID_TOPIC_EXCEPTION, f"Only brokers write to {topic}.")
+    return broker.replica_manager.get_partition(topic, data.index), batch
+
+
+def _fail(
+    broker: Broker,
+    request: Request[ProduceRequest],
+    response: ProduceResponse,
+    topic: str,
+    answer: PartitionProduceResponse,
+    error: KafkaError,
+) -> None:
+    answer.error_code, answer.error_message = error.code, error.message
+    if isinstance(error, RecordValidationError):
+        answer.record_errors = [BatchIndexAndErrorMessage(*each) for each in error.record_errors]
+    elif error.code == Errors.NOT_LEADER_OR_FOLLOWER and (
+        state := broker.metadata.partition(topic, answer.index)
+    ):  # Say who leads, to save the client a Metadata request (KIP-951).
+        answer.current_leader = LeaderIdAndEpoch(state.leader, state.leader_epoch)
+        node = broker.metadata.active_node(state.leader, request.connection.listener)
+        if node and NodeEndpoint(*node) not in response.node_endpoints:
+            response.node_endpoints.append(NodeEndpoint(*node))
+
+
+def _hang_up_on_error(request: Request[ProduceRequest], response: ProduceResponse) -> None:
+    """Hanging up is the only way to make an acks=0 producer look for the leader again."""
+    for topic in response.responses:
+        for answer in topic.partition_responses:
+            if answer.error_code:
+                raise CloseConnectionError(
+                    f"an acks=0 write by {request.header.client_id!r} "
+                    f"failed with {Errors(answer.error_code).name}"
+                )

@@ -1,0 +1,110 @@
+"""One broker, built out of its parts.
+
+    SocketServer -> RequestChannel -> KafkaRequestHandler -> KafkaApis
+                                      -> ReplicaManager -> Partition -> Log
+
+Requests come down that path. Orders come from the side: the MetadataCache follows the controller's
+log and tells the ReplicaManager what to lead and what to follow.
+
+Mirrors Kafka's BrokerServer and BrokerMetadataPublisher.
+"""
+
+from minikafka.apis.kafka_apis import KafkaApis
+from minikafka.config import BrokerConfig, Endpoint
+from minikafka.coordinator.producer_ids import ProducerIdManager
+from minikafka.host import Host
+from minikafka.log.manager import LogManager
+from minikafka.metadata.cache import MetadataCache
+from minikafka.metadata.image import MetadataDelta, ResourceType
+from minikafka.metadata.lifecycle import BrokerLifecycleManager
+from minikafka.metadata.topic_creator import AutoTopicCreationManager
+from minikafka.network.client import NetworkClient
+from minikafka.network.request_channel import RequestChannel
+from minikafka.network.socket_server import SocketServer
+from minikafka.replication.alter_partition import AlterPartitionManager
+from minikafka.replication.replica_manager import ReplicaManager
+from minikafka.wire.codec import RequestMessage, Response
+
+FORWARD_TIMEOUT_MS = 60_000
+HANDOVER_MS = 500
+
+
+class Broker:
+    def __init__(self, host: Host, config: BrokerConfig, controller: tuple[str, int]) -> None:
+        """Lock the data directories and bind the ports. Raises StartupError or OSError."""
+        self.host = host
+        self.config = config
+        self.id = config.node_id
+        self.log_manager = LogManager(host, config)
+
+        # Three connections, so that neither a long poll nor a slow request delays a heartbeat.
+        self.controller = NetworkClient(host, controller, f"broker-{self.id}")
+        self._metadata_client = NetworkClient(host, controller, f"broker-{self.id}-metadata")
+        heartbeats = NetworkClient(host, controller, f"broker-{self.id}-heartbeat")
+        self.metadata = MetadataCache(host)
+        self.lifecycle = BrokerLifecycleManager(host, config, self.metadata, heartbeats)
+        self.topic_creator = AutoTopicCreationManager(host, config, self.metadata, self.controller)
+        self.producer_ids = ProducerIdManager(self.id, self.lifecycle, self.controller)
+
+        self.alter_partition = AlterPartitionManager(host, config, self.lifecycle, self.controller)
+        self.replica_manager = ReplicaManager(
+            host, config, self.metadata, self.log_manager, self.alter_partition
+        )
+        self.apis = KafkaApis(self)
+        self.request_channel = RequestChannel(host, config, self.apis.handle)
+        self.socket_server = SocketServer(
+            host, config, config.listeners, self.apis.versions, self.request_channel
+        )
+        self.endpoints = [
+            Endpoint(name, address, port or self.socket_server.listeners[name].port)
+            for name, address, port in config.advertised_listeners
+        ]
+
+    async def startup(self) -> None:
+        """Return when the broker is unfenced and serving."""
+        metadata, lifecycle = self.metadata, self.lifecycle
+        metadata.cluster_id = await lifecycle.discover_cluster_id()
+        for directory in self.log_manager.directories:
+            await directory.join_cluster(metadata.cluster_id)
+        await lifecycle.register(self.endpoints, self.log_manager.previous_broker_epoch())
+
+        # Act on nothing before our own registration: what precedes it is history.
+        metadata.publishers.append(self._apply_broker_config)
+        self.host.spawn(metadata.follow(self._metadata_client))
+        await metadata.changed.until(lambda: metadata.next_offset > lifecycle.broker_epoch)
+        await self.log_manager.startup(self.replica_manager.log_config)
+        self.replica_manager.startup()
+        metadata.publishers.append(self.replica_manager.apply_delta)
+
+        await lifecycle.unfence()
+        await self.socket_server.start()
+
+    async def shutdown(self) -> None:
+        """Hand over leadership, then close the logs so that the next start need not check them."""
+        if self.config.controlled_shutdown_enable:
+            await self.replica_manager.await_followers(HANDOVER_MS)
+            await self.lifecycle.controlled_shutdown()
+        await self.host.pass_turn()  # Waiting requests have just learnt who leads. Let them answer.
+        self.socket_server.stop()
+        self.metadata.publishers.clear()
+        self.replica_manager.fetchers.shutdown()
+        await self.log_manager.shutdown(self.lifecycle.broker_epoch)
+
+    async def forward(
+        self, request: RequestMessage[Response], version: int | None = None
+    ) -> Response:
+        """Have the controller decide, and learn of the outcome before the client does."""
+        response = await self.controller.call(request, FORWARD_TIMEOUT_MS, version)
+        await self.metadata.catch_up(self.controller)
+        return response
+
+    def advertised_controller_id(self) -> int:
+        """Clients never reach the real controller. Any live broker will forward for them."""
+        if self.metadata.is_active(self.id):
+            return self.id
+        return next(iter(self.metadata.active_brokers()), -1)
+
+    def _apply_broker_config(self, delta: MetadataDelta) -> None:
+        if any(kind == ResourceType.BROKER for kind, _ in delta.configs):
+            overrides = self.metadata.broker_overrides
+            self.config.apply_dynamic(overrides(self.id), overrides(None))

@@ -1,0 +1,52 @@
+"""The `minikafka` command. Each subcommand is a module, loaded only when it is asked for."""
+
+import argparse
+import sys
+from importlib import import_module
+
+from minikafka import __version__
+
+COMMANDS = {
+    "up": "run a cluster",
+    "server": "run one broker or controller from a server.properties",
+    "dump-log": "print a log segment or its indexes",
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        prog="minikafka", description="A replicated Kafka cluster that starts in a blink."
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(dest="subcommand", metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, allow_abbrev=False)
+        if sys.argv[1:2] == [name]:
+            module = import_module(f"minikafka.cli.{name.replace('-', '_')}")
+            command.description = module.__doc__
+            module.add_arguments(command)
+    arguments = parser.parse_args()
+    if arguments.version:
+        print(_version())
+    elif arguments.subcommand is None:
+        parser.print_help()
+    else:
+        from minikafka.cluster.errors import ClusterError
+        from minikafka.host.logger import printable
+
+        try:
+            sys.exit(module.run(arguments))
+        except BrokenPipeError:
+            sys.stdout = None  # The reader has all it wants, so nothing is left to flush.
+        except (ClusterError, ValueError, OSError) as error:
+            cause = error
+            if isinstance(error, OSError) and error.filename:
+                cause = OSError(f"{error.filename}: {error.strerror}")
+            sys.exit(f"minikafka: {printable(str(cause))}")
+
+
+def _version() -> str:
+    from minikafka.wire import record_walk
+
+    build = "pure Python" if record_walk.__file__.endswith(".py") else "compiled"
+    return f"minikafka {__version__} (protocol of Apache Kafka 4.3.1; record validation: {build})"

@@ -1,0 +1,63 @@
+"""Run one broker, one controller or both from a server.properties, until SIGINT or SIGTERM."""
+
+import argparse
+import asyncio
+import signal
+from pathlib import Path
+
+from minikafka.cli import serving
+from minikafka.cluster.layout import NodeSpec, join_address
+from minikafka.cluster.node import Node
+from minikafka.cluster.runner import new_event_loop
+from minikafka.config import BrokerConfig, ConfigError
+from minikafka.host.logger import log_event
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="a Kafka server.properties")
+    serving.add_common_arguments(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    serving.prepare_process(arguments.log_level)
+    settings = serving.read_properties(arguments.file)
+    serving.drop_unknown(settings)
+    settings |= serving.parse_overrides(arguments.set)
+    try:
+        config = BrokerConfig(settings)
+    except ConfigError as error:
+        raise ConfigError(f"{arguments.file}: {error}") from None
+    serving.report_ineffective(settings)
+    with asyncio.Runner(loop_factory=new_event_loop) as runner:
+        runner.run(_serve(config))
+    return 0
+
+
+async def _serve(config: BrokerConfig) -> None:
+    loop, nodes = asyncio.get_running_loop(), list[Node]()
+    serving_task = asyncio.create_task(_start_and_wait(config, nodes))
+    for number in signal.SIGINT, signal.SIGTERM:
+        loop.add_signal_handler(number, serving_task.cancel)
+    try:
+        await serving_task
+    except asyncio.CancelledError:
+        pass
+    finally:
+        for node in reversed(nodes):
+            await node.stop()
+
+
+async def _start_and_wait(config: BrokerConfig, nodes: list[Node]) -> None:
+    """Both roles in one file are two nodes in one process, which still talk over a socket."""
+    controller = None
+    if "controller" in config.process_roles:
+        nodes.append(Node(NodeSpec(config.node_id, True, config.static), log_event))
+        controller = nodes[0].controller.address
+        where = f"controller {join_address(*controller)}"
+    if "broker" in config.process_roles:
+        nodes.append(Node(NodeSpec(config.node_id, False, config.static), log_event, controller))
+        where = f"bootstrap servers {join_address(*nodes[-1].broker.endpoints[0][1:])}"
+    for node in nodes:
+        await node.start()
+    print(f"minikafka is ready: {where}", flush=True)
+    await asyncio.Event().wait()

@@ -1,0 +1,82 @@
+"""What `up` and `server` share: reading settings, logging, and the limits of the process."""
+
+import argparse
+import contextlib
+import logging
+import resource
+from collections.abc import Collection, Iterable
+from pathlib import Path
+
+from minikafka.config import ConfigError, check_known, ineffective_keys, parse_properties
+from minikafka.host.logger import printable
+
+MAX_PROPERTIES_BYTES = 1024 * 1024
+log = logging.getLogger("minikafka")
+
+
+def add_common_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--set",
+        action="append",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a Kafka broker setting, which overrides the file's; repeatable",
+    )
+    parser.add_argument(
+        "--log-level",
+        choices=["info", "warning", "error"],
+        default="info",
+        help="the least that is logged to standard error (default: info)",
+    )
+
+
+def prepare_process(log_level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        logging.Formatter(
+            "%(asctime)s.%(msecs)03d %(levelname)-7s %(message)s", "%Y-%m-%d %H:%M:%S"
+        )
+    )
+    log.addHandler(handler)
+    log.setLevel(log_level.upper())
+    with contextlib.suppress(ValueError, OSError):  # As the JVM does; macOS starts at only 256.
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65536 if hard == resource.RLIM_INFINITY else hard
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+
+
+def read_properties(path: Path) -> dict[str, str]:
+    with path.open("rb") as file:
+        data = file.read(MAX_PROPERTIES_BYTES + 1)
+    try:
+        if len(data) > MAX_PROPERTIES_BYTES:
+            raise ConfigError("a properties file may have at most 1 MiB")
+        return parse_properties(data)
+    except ConfigError as error:
+        raise ConfigError(f"{path}: {error}") from None
+
+
+def parse_overrides(pairs: Iterable[str]) -> dict[str, str]:
+    overrides = {}
+    for pair in pairs:
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise ConfigError(f"--set takes KEY=VALUE, not {pair!r}")
+        check_known(key.strip())
+        overrides[key.strip()] = value.strip()
+    return overrides
+
+
+def drop_unknown(settings: dict[str, str]) -> None:
+    """A file may hold keys of plugins or of an older Kafka. A misspelt one gets its likely name."""
+    for key in list(settings):
+        try:
+            check_known(key)
+        except ConfigError as error:
+            log.warning("Ignored: %s", printable(str(error)))
+            del settings[key]
+
+
+def report_ineffective(settings: Collection[str]) -> None:
+    if keys := ineffective_keys(settings):
+        log.warning("These settings have no effect in minikafka: %s", printable(", ".join(keys)))

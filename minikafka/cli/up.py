@@ -1,0 +1,125 @@
+"""Run a cluster until SIGINT or SIGTERM."""
+
+import argparse
+import gc
+import json
+import re
+import signal
+import sys
+from pathlib import Path
+
+from minikafka.cli import serving
+from minikafka.cluster.cluster import Cluster
+from minikafka.cluster.layout import LOOPBACK, NODE_KEYS
+from minikafka.wire.errors import KafkaError
+from minikafka.wire.topics import validate_topic_name
+
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--brokers", type=int, default=1, metavar="N", help="how many (default: 1)")
+    add("--port", type=int, default=9092, metavar="P", help="the first port, or 0 for free ones")
+    add("--first-id", type=int, default=1, metavar="I", help="the first broker's id (default: 1)")
+    add("--data-dir", type=Path, metavar="D", help="keep the data here, and resume from it")
+    add("--processes", action="store_true", help="give each node an OS process")
+    add("--host", default=LOOPBACK, metavar="H", help=f"the address to bind (default: {LOOPBACK})")
+    add("--advertised-host", metavar="H", help="the address that clients are told to dial")
+    add(
+        "--listener",
+        action="append",
+        default=[],
+        metavar="NAME://HOST:PORT[=HOST[:PORT]]",
+        help="a further listener for clients: where it binds, and what it advertises; repeatable",
+    )
+    add("--config", type=Path, metavar="FILE", help="a Kafka server.properties")
+    serving.add_common_arguments(parser)
+    add(
+        "--topic",
+        action="append",
+        default=[],
+        metavar="NAME[:PARTITIONS[:REPLICAS]]",
+        help="a topic to create unless it exists; repeatable",
+    )
+    add(
+        "--ready-file", type=Path, metavar="F", help="write the addresses here, as JSON, when ready"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    serving.prepare_process(arguments.log_level)
+    for number in STOP_SIGNALS:
+        signal.signal(number, _stop)
+    topics = [_parse_topic(text) for text in arguments.topic]
+    if arguments.host in ("0.0.0.0", "::") and not arguments.advertised_host:
+        raise ValueError(f"clients cannot dial {arguments.host}: add --advertised-host")
+    if arguments.ready_file and not arguments.ready_file.parent.is_dir():
+        raise ValueError(f"--ready-file: there is no directory {arguments.ready_file.parent}")
+    cluster = Cluster(
+        arguments.brokers,
+        config=_settings(arguments),
+        processes=arguments.processes,
+        data_dir=arguments.data_dir,
+        first_id=arguments.first_id,
+        host=arguments.host,
+        port=arguments.port,
+        advertised_host=arguments.advertised_host,
+        listeners=arguments.listener,
+    )
+    with cluster:
+        for name, partitions, replicas in topics:
+            if not cluster.partitions(name):
+                cluster.create_topic(name, partitions, replicas)
+        gc.freeze()  # What exists now will stay, so no collection need visit it again.
+        _announce(cluster, arguments.ready_file)
+        while True:
+            signal.pause()
+
+
+def _settings(arguments: argparse.Namespace) -> dict[str, str]:
+    settings = serving.read_properties(arguments.config) if arguments.config else {}
+    serving.drop_unknown(settings)
+    if own := sorted(settings.keys() & NODE_KEYS):
+        serving.log.warning(
+            "Ignored: %s. `up` sets these for each node; `minikafka server` obeys them",
+            ", ".join(own),
+        )
+    settings = {key: value for key, value in settings.items() if key not in NODE_KEYS}
+    settings |= serving.parse_overrides(arguments.set)
+    serving.report_ineffective(settings)
+    return settings
+
+
+def _parse_topic(text: str) -> tuple[str, int | None, int | None]:
+    match = re.fullmatch(r"([^:]*)(?::([0-9]{1,9})(?::([0-9]{1,4}))?)?", text)
+    if not match:
+        raise ValueError(f"--topic takes NAME[:PARTITIONS[:REPLICAS]], not {text!r}")
+    try:
+        validate_topic_name(match[1])
+    except KafkaError as error:
+        raise ValueError(f"--topic: {error.message}") from None
+    partitions, replicas = (None if each is None else int(each) for each in match.groups()[1:])
+    return match[1], partitions, replicas
+
+
+def _announce(cluster: Cluster, ready_file: Path | None) -> None:
+    print(f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}", flush=True)
+    if ready_file:
+        ready = {
+            "bootstrap_servers": cluster.bootstrap_servers,
+            "brokers": [
+                {"id": each.id, "host": each.host, "port": each.port, "pid": each.pid}
+                for each in cluster.brokers
+            ],
+        }
+        partial = ready_file.with_name(f"{ready_file.name}.partial")
+        partial.write_text(json.dumps(ready) + "\n")
+        partial.replace(ready_file)
+
+
+def _stop(*_: object) -> None:
+    """Unwind, which stops the cluster. A second signal must not cut that short."""
+    for number in STOP_SIGNALS:
+        signal.signal(number, signal.SIG_IGN)
+    sys.exit(0)

@@ -1,0 +1,92 @@
+"""Moving the brokers' clocks forward, without healthy brokers taking each other for dead.
+
+A bare jump would expire every session at once. So the nodes jump with their periodic checks held
+back, everyone who can be heard is heard again, and only then does each due check run. Whoever
+could not speak (paused, cut off, dead) has now been silent for the whole jump.
+"""
+
+import asyncio
+import time
+from collections.abc import Collection
+from datetime import timedelta
+
+from minikafka.cluster import probes
+from minikafka.cluster.loop_thread import LoopThread
+from minikafka.cluster.node import Node
+from minikafka.cluster.supervisor import Supervisor, gather
+
+PATIENCE_MS = 2000
+# The fetch in flight predates the jump, and being caught up is judged across two fetches.
+FETCH_ROUNDS = 3
+
+
+class Clock:
+    def __init__(self, thread: LoopThread, supervisor: Supervisor) -> None:
+        self._thread = thread
+        self._supervisor = supervisor
+
+    def advance(
+        self,
+        seconds: float | timedelta = 0,
+        *,
+        minutes: float = 0,
+        hours: float = 0,
+        days: float = 0,
+    ) -> None:
+        """Let time pass for the brokers, and return when what it causes has happened."""
+        span = seconds if isinstance(seconds, timedelta) else timedelta(seconds=seconds)
+        span += timedelta(minutes=minutes, hours=hours, days=days)
+        if span < timedelta():
+            raise ValueError("the clock only moves forward")
+        self._thread.run(self._advance(span // timedelta(milliseconds=1)))
+
+    async def _advance(self, distance_ms: int) -> None:
+        supervisor = self._supervisor
+        nodes = [node for node in supervisor.nodes if node.responsive]
+        brokers = [node for node in nodes if node is not supervisor.controller]
+        await supervisor.settle()
+        await gather(node.call(hold_checks, True) for node in nodes)
+        try:
+            supervisor.jumps.append((int(time.time() * 1000), distance_ms))
+            await gather(node.call(probes.adopt_jumps, supervisor.jumps) for node in nodes)
+            await gather(each.call(be_heard, supervisor.reachable_from(each)) for each in brokers)
+            for node in nodes:  # The controller first: fencing decides who leads for the rest.
+                await node.call(run_due_checks)
+                await supervisor.settle()
+        finally:
+            await gather(node.call(hold_checks, False) for node in nodes if node.responsive)
+        await asyncio.sleep(0.002)  # What is written next must not share the jump's millisecond.
+
+
+def hold_checks(node: Node, held: bool) -> None:
+    node.host.checks_held = held
+
+
+async def be_heard(node: Node, reachable: Collection[int]) -> None:
+    """Heartbeat and fetch now, rather than when the next interval or long poll ends."""
+    broker = node.broker
+    if probes.CONTROLLER in reachable:
+        await broker.lifecycle.heartbeat(PATIENCE_MS)
+    goals = {
+        fetcher: fetcher.rounds + FETCH_ROUNDS
+        for fetcher in broker.replica_manager.fetchers.fetchers.values()
+        if fetcher.leader_id in reachable
+    }
+
+    def all_heard() -> bool:
+        behind = [each for each, goal in goals.items() if each.rounds < goal and each.has_work()]
+        for fetcher in behind:
+            fetcher.interrupt()
+        return not behind
+
+    await probes.poll(node, all_heard, PATIENCE_MS)
+
+
+async def run_due_checks(node: Node) -> None:
+    for check in list(node.host.checks):
+        if check.due_ms <= node.host.clock.monotonic_ms():
+            await probes.poll(node, check.is_idle, PATIENCE_MS)
+            check.run()
+            await probes.poll(node, check.is_idle, 5 * PATIENCE_MS)
+    if not node.spec.is_controller:
+        await probes.poll(node, lambda: not node.broker.alter_partition.unsettled, PATIENCE_MS // 4)

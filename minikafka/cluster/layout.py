@@ -1,0 +1,160 @@
+"""From a cluster's shape to each node's own settings: its id, its ports and its directory."""
+
+import re
+import socket
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from minikafka.config import BrokerConfig, ConfigError, check_known
+from minikafka.config.listeners import LISTENER_KEYS
+from minikafka.host.network import bind
+
+LOOPBACK = "127.0.0.1"
+CONTROLLER_ID = 3000
+MAX_BROKERS = 100
+CLIENT_LISTENER = "PLAINTEXT"
+REPLICATION_LISTENER = "REPLICATION"
+# These differ from node to node, so no one value can be given for a cluster.
+NODE_KEYS = frozenset(
+    {*LISTENER_KEYS, "node.id", "broker.id", "process.roles", "log.dir", "log.dirs"}
+    | {"metadata.log.dir"}
+)
+
+
+class NodeSpec(NamedTuple):
+    id: int
+    is_controller: bool
+    settings: Mapping[str, str]
+    durable: bool = True
+
+    @property
+    def name(self) -> str:
+        return "controller" if self.is_controller else f"broker-{self.id}"
+
+
+class ListenerPlan(NamedTuple):
+    """Where the first broker listens for clients. Each further one takes the next port."""
+
+    name: str
+    host: str
+    port: int  # 0 for free ports.
+    advertised_host: str
+    advertised_port: int = 0  # 0 for the port that is bound.
+
+
+def parse_listener(text: str) -> ListenerPlan:
+    host = r"(\[[\w:.%]+\]|[\w.-]+)"
+    match = re.fullmatch(rf"(\w+)://{host}:(\d+)(?:={host}(?::(\d+))?)?", text)
+    if not match or match[1].upper() in (REPLICATION_LISTENER, "CONTROLLER"):
+        raise ConfigError(f"a listener is NAME://HOST:PORT[=ADVERTISED_HOST[:PORT]], not {text!r}")
+    name, bound, port, advertised, advertised_port = match.groups()
+    advertised = (advertised or bound).strip("[]")
+    return ListenerPlan(
+        name.upper(), bound.strip("[]"), int(port), advertised, int(advertised_port or 0)
+    )
+
+
+def check_cluster_settings(settings: Mapping[str, object]) -> dict[str, str]:
+    for key in settings:
+        check_known(key)
+        if key in NODE_KEYS:
+            raise ConfigError(
+                f"{key} differs for each node, and follows from the cluster's own options "
+                "(first id, host, port, listeners, data directory)"
+            )
+    return BrokerConfig(settings).static
+
+
+class Layout:
+    def __init__(
+        self,
+        settings: Mapping[str, str],
+        directory: Path,
+        durable: bool,
+        first_id: int,
+        listeners: Sequence[ListenerPlan],
+    ) -> None:
+        if "," in str(directory):
+            raise ConfigError(f"the data directory {directory} has a comma, which log.dirs forbids")
+        self.directory = directory
+        self.first_id = first_id
+        self.addresses: dict[str, dict[int, tuple[str, int]]] = {
+            each.name: {} for each in listeners
+        }
+        self._settings = settings
+        self._durable = durable
+        self._listeners = listeners
+        self._reserved: list[socket.socket] = []
+        self._controller_id = CONTROLLER_ID if abs(first_id - CONTROLLER_ID) > 1000 else 0
+        self._controller = ""
+
+    def controller(self) -> NodeSpec:
+        self._controller = f"{LOOPBACK}:{self._reserve(LOOPBACK, 0)}"
+        listeners = {"listeners": f"CONTROLLER://{self._controller}"}
+        return self._spec(self._controller_id, "controller", "controller", listeners)
+
+    def broker(self, broker_id: int) -> NodeSpec:
+        """Replication has its own listener, so that it does not depend on what clients are told."""
+        step = broker_id - self.first_id
+        bound, advertised = [], []
+        for name, host, port, advertised_host, advertised_port in self._listeners:
+            port = self._reserve(host, port and port + step)
+            address = advertised_host, advertised_port + step if advertised_port else port
+            self.addresses[name][broker_id] = address
+            bound.append(f"{name}://{join_address(host, port)}")
+            advertised.append(f"{name}://{join_address(*address)}")
+        replication = f"{REPLICATION_LISTENER}://{LOOPBACK}:{self._reserve(LOOPBACK, 0)}"
+        names = *self.addresses, REPLICATION_LISTENER, "CONTROLLER"
+        listeners = {
+            "listeners": ",".join([*bound, replication]),
+            "advertised.listeners": ",".join([*advertised, replication]),
+            "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in names),
+            "inter.broker.listener.name": REPLICATION_LISTENER,
+        }
+        return self._spec(broker_id, "broker", f"broker-{broker_id}", listeners)
+
+    def bootstrap_servers(self, listener: str = CLIENT_LISTENER) -> str:
+        if listener not in self.addresses:
+            raise ValueError(f"there is no listener {listener!r}, only {', '.join(self.addresses)}")
+        return ",".join(join_address(*each) for each in self.addresses[listener].values())
+
+    def write_properties(self, spec: NodeSpec) -> None:
+        """So that `minikafka server` can start by hand a node whose process was killed."""
+        escapes = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
+        lines = [f"{key}={value.translate(escapes)}\n" for key, value in spec.settings.items()]
+        (self.directory / f"node-{spec.id}.properties").write_text("".join(lines), "utf-8")
+
+    def release_ports(self) -> None:
+        while self._reserved:
+            self._reserved.pop().close()
+
+    def _spec(self, node_id: int, role: str, folder: str, listeners: dict[str, str]) -> NodeSpec:
+        settings = {
+            "node.id": str(node_id),
+            "process.roles": role,
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": f"{self._controller_id}@{self._controller}",
+            "log.dirs": str(self.directory / folder),
+            **listeners,
+            **self._settings,
+        }
+        return NodeSpec(node_id, role == "controller", settings, self._durable)
+
+    def _reserve(self, host: str, port: int) -> int:
+        """Hold a port without listening on it, so that it is still free for a node that restarts.
+
+        Linux lets the node bind it too. Elsewhere it has to be let go at once.
+        """
+        if not 0 <= port <= 65535:
+            raise ConfigError(f"{port} is not a port, which is a number from 0 to 65535")
+        self._reserved.append(reserved := bind(host, port))
+        bound_port: int = reserved.getsockname()[1]
+        if sys.platform != "linux":
+            reserved.close()
+        return bound_port
+
+
+def join_address(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -1,0 +1,112 @@
+"""One life of a broker or controller on the current event loop, from its start to its end."""
+
+import asyncio
+import os
+from collections.abc import Callable, Coroutine
+from typing import Any, TypeVar
+
+from minikafka.broker import Broker
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.layout import NodeSpec
+from minikafka.config import BrokerConfig
+from minikafka.controller.controller import Controller
+from minikafka.host import Disk, Event, Host
+from minikafka.log.directory import StartupError
+from minikafka.metadata.image import MetadataImage
+
+T = TypeVar("T")
+
+
+class Node:
+    def __init__(
+        self,
+        spec: NodeSpec,
+        on_event: Callable[[Event], None],
+        controller_address: tuple[str, int] | None = None,
+    ) -> None:
+        """Take the node's locks and ports."""
+        config = BrokerConfig(spec.settings)
+        max_open_files = max(16, min(os.sysconf("SC_OPEN_MAX") // 8, 8192))
+        disk = Disk(durable=spec.durable, max_open_files=max_open_files)
+        self.spec = spec
+        self.host = Host(spec.name, disk=disk, on_event=on_event)
+        self.serving = False
+        self.server: Broker | Controller
+        try:
+            if spec.is_controller:
+                self.server = Controller(self.host, config)
+            else:
+                address = controller_address or config.controller_address
+                assert address is not None
+                self.server = Broker(self.host, config, address)
+        except (StartupError, OSError) as error:
+            self.host.kill()
+            raise ClusterError(_explain(error)) from None
+
+    @property
+    def broker(self) -> Broker:
+        assert isinstance(self.server, Broker)
+        return self.server
+
+    @property
+    def controller(self) -> Controller:
+        assert isinstance(self.server, Controller)
+        return self.server
+
+    @property
+    def image(self) -> MetadataImage:
+        return self.server.image if isinstance(self.server, Controller) else self.server.metadata
+
+    async def start(self) -> None:
+        try:
+            await self.run(self.server.startup())
+        except (StartupError, OSError) as error:
+            self.host.kill()
+            raise ClusterError(_explain(error)) from None
+        self.serving = True
+        self.host.logger.info(f"Started, as process {os.getpid()}")
+
+    async def stop(self) -> None:
+        self.host.resume()
+        try:
+            if self.serving:
+                self.serving = False
+                await self.run(self.server.shutdown())
+                self.host.logger.info("Stopped")
+        except OSError as error:
+            self.host.logger.error(f"Stopped uncleanly: {_explain(error)}")
+        finally:
+            self.host.kill()
+
+    async def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
+        """Run a coroutine as the node's own, so that it pauses and dies with the node."""
+        outcome: asyncio.Future[T] = self.host.future()
+
+        async def report() -> None:
+            try:
+                outcome.set_result(await coroutine)
+            except Exception as error:
+                outcome.set_exception(error)
+            finally:
+                if not outcome.done():
+                    outcome.set_exception(ClusterError(f"{self.spec.name} was killed"))
+
+        if self.host.killed:
+            coroutine.close()
+            raise ClusterError(f"{self.spec.name} is not running")
+        task = self.host.spawn(report())
+        try:
+            return await outcome
+        finally:
+            task.cancel()
+
+    async def call(self, function: Callable[..., Any], *args: object) -> Any:
+        """Call `function(node, *args)`. A plain function can look inside a paused node too."""
+        result = function(self, *args)
+        return await self.run(result) if isinstance(result, Coroutine) else result
+
+
+def _explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}"
+    return str(error)

@@ -1,0 +1,131 @@
+"""What the cluster asks of a node. Each function runs where the node does, with it at hand."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.node import Node
+from minikafka.log.log import Log
+from minikafka.wire.codec import RequestMessage, Response
+from minikafka.wire.errors import KafkaError
+from minikafka.wire.records import RecordBatch
+
+CONTROLLER = -1  # Stands for it among broker ids.
+
+
+class Record(NamedTuple):
+    key: bytes | None
+    value: bytes | None
+    headers: list[tuple[str, bytes | None]]
+    partition: int
+    offset: int
+    timestamp: int  # In milliseconds.
+
+
+class PartitionState(NamedTuple):
+    topic: str
+    partition: int
+    leader: int | None
+    leader_epoch: int
+    replicas: list[int]
+    isr: set[int]
+
+
+def partition_states(node: Node, topic: str | None) -> list[PartitionState]:
+    return [
+        PartitionState(
+            image.name,
+            index,
+            state.leader if state.leader >= 0 else None,
+            state.leader_epoch,
+            list(state.replicas),
+            set(state.isr),
+        )
+        for image in node.image.topics.values()
+        if topic in (None, image.name)
+        for index, state in image.partitions.items()
+    ]
+
+
+def metadata_offset(node: Node) -> int:
+    return node.image.next_offset
+
+
+async def reach_metadata_offset(node: Node, offset: int, timeout_ms: int) -> None:
+    metadata = node.broker.metadata
+    await metadata.changed.until(lambda: metadata.next_offset >= offset, timeout_ms)
+
+
+async def decide(node: Node, request: RequestMessage[Response]) -> Response:
+    """Have the controller carry out an admin request."""
+    try:
+        response = node.controller.apis.decide(request)
+    except (KafkaError, OSError) as error:
+        raise ClusterError(str(error)) from None
+    await node.controller.store.until_durable()
+    assert isinstance(response, request.RESPONSE)
+    return response
+
+
+async def heartbeat(node: Node) -> None:
+    await node.broker.lifecycle.heartbeat(node.broker.config.broker_heartbeat_interval_ms)
+
+
+def fence(node: Node, broker_id: int, cause: str) -> None:
+    node.controller.cluster_control.fence(broker_id, cause)
+
+
+def balance_leaders(node: Node) -> None:
+    node.controller.replication_control.balance_leaders()
+
+
+def committed_records(node: Node, topic: str, index: int) -> list[Record] | None:
+    """What a read_committed consumer would get, or None if this broker cannot say yet."""
+    partition = node.broker.replica_manager.partitions.get((topic, index))
+    if partition is None or not partition.is_leader:
+        return None
+    if (
+        partition.log.high_watermark < partition.epoch_start_offset
+        and not partition.is_under_min_isr()
+    ):
+        return None  # A new leader, whose followers are about to confirm what is committed.
+    return [
+        Record(
+            record.key,
+            record.value,
+            [(name.decode(errors="replace"), value) for name, value in record.headers],
+            index,
+            record.offset,
+            record.timestamp,
+        )
+        for batch in _committed_batches(partition.log)
+        for record in batch.records()
+        if record.offset >= partition.log.log_start_offset
+    ]
+
+
+def _committed_batches(log: Log) -> Iterator[RecordBatch]:
+    aborted: dict[int, list[range]] = {}
+    for segment in log.segments:
+        for each in segment.transaction_index.entries:
+            aborted.setdefault(each.producer_id, []).append(
+                range(each.first_offset, each.last_offset)
+            )
+    for batch in log.batches(log.log_start_offset):
+        if batch.base_offset >= log.last_stable_offset:
+            return
+        spans = aborted.get(batch.producer_id, ())
+        if not batch.is_control and not any(batch.base_offset in span for span in spans):
+            yield batch
+
+
+def adopt_jumps(node: Node, jumps: list[tuple[int, int]]) -> None:
+    """Make the clock jumps that this node has missed."""
+    for jump in jumps[len(node.host.clock.jumps) :]:
+        node.host.clock.jump(*jump)
+
+
+async def poll(node: Node, condition: Callable[[], object], timeout_ms: int) -> None:
+    deadline_ms = node.host.clock.elapsed_ms() + timeout_ms
+    while not condition() and node.host.clock.elapsed_ms() < deadline_ms:
+        await node.host.sleep(1)

@@ -1,0 +1,149 @@
+"""A node in an OS process of its own, for real signals and more cores.
+
+The launcher and the child share a private socket pair. Calls go down it, and results and log
+events come up. When the launcher dies the socket closes, and the child ends too.
+"""
+
+import asyncio
+import contextlib
+import ctypes
+import itertools
+import logging
+import os
+import pickle
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.layout import NodeSpec
+from minikafka.cluster.node import Node
+from minikafka.cluster.runner import Runner, new_event_loop
+from minikafka.host import Event
+
+PR_SET_PDEATHSIG = 1
+
+
+class ProcessRunner(Runner):
+    async def open(self) -> None:
+        ours, theirs = socket.socketpair()
+        with theirs:
+            # In its own process group, so that Ctrl-C reaches only the launcher, which has an
+            # order in which to stop things. The name is for whoever reads `ps`.
+            self._process = subprocess.Popen(
+                [sys.executable, "-P", "-m", __name__, self.spec.name],
+                stdin=theirs.fileno(),
+                env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
+                process_group=0,
+            )
+        self.pid = self._process.pid
+        reader, self._writer = await asyncio.open_connection(sock=ours)
+        self._calls: dict[int, asyncio.Future[Any]] = {}
+        self._call_ids = itertools.count()
+        self._listening = asyncio.create_task(self._listen(reader))
+        self.running, self.paused, self.was_opened = True, False, True
+        await self._call(Node, (self.spec,))
+
+    async def stop(self) -> None:
+        await self._end(signal.SIGTERM, signal.SIGCONT)
+
+    async def kill(self) -> None:
+        await self._end(signal.SIGKILL)
+
+    async def pause(self) -> None:
+        self.paused = True
+        self._process.send_signal(signal.SIGSTOP)
+
+    async def resume(self) -> None:
+        self.paused = False
+        self._process.send_signal(signal.SIGCONT)
+
+    async def _end(self, *signals: int) -> None:
+        self.running = self.paused = False
+        for number in signals:
+            self._process.send_signal(number)
+        await asyncio.shield(self._listening)
+
+    async def _call(self, function: Callable[..., Any], args: tuple[object, ...]) -> Any:
+        call_id = next(self._call_ids)
+        outcome = self._calls[call_id] = asyncio.get_running_loop().create_future()
+        _send(self._writer, (call_id, function, args))
+        return await outcome
+
+    async def _listen(self, reader: asyncio.StreamReader) -> None:
+        async for message in _messages(reader):
+            if isinstance(message, Event):
+                self._on_event(message)
+            elif not (outcome := self._calls.pop(message[0])).done():
+                failed = isinstance(message[1], Exception)
+                (outcome.set_exception if failed else outcome.set_result)(message[1])
+        expected, self.running = not self.running, False
+        self._writer.close()
+        status = await asyncio.to_thread(self._process.wait)
+        how = signal.Signals(-status).name if status < 0 else f"exit status {status}"
+        for outcome in self._calls.values():
+            if not outcome.done():
+                outcome.set_exception(ClusterError(f"{self.spec.name} ended with {how}"))
+        if not expected:
+            message = f"Process {self.pid} ended with {how}"
+            self._on_event(Event(int(time.time() * 1000), self.spec.name, logging.WARNING, message))
+
+
+async def _serve_launcher() -> None:
+    """The child's life. Its first call creates the node, and the rest are made on that node."""
+    reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=sys.stdin.fileno()))
+    nodes: list[Node] = []
+    tasks: set[asyncio.Task[None]] = set()
+
+    async def answer(call_id: int, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
+        result = None
+        try:
+            if nodes:
+                result = await nodes[0].call(function, *args)
+            else:
+                spec: NodeSpec = args[0]
+                nodes.append(Node(spec, lambda event: _send(writer, event)))
+        except Exception as error:
+            result = error
+        _send(writer, (call_id, result))
+
+    async def stop() -> None:
+        for node in nodes:
+            await node.stop()
+        writer.close()
+
+    def stop_once() -> None:
+        for number in signal.SIGTERM, signal.SIGINT:
+            loop.add_signal_handler(number, lambda: None)
+        tasks.add(asyncio.create_task(stop()))
+
+    loop = asyncio.get_running_loop()
+    for number in signal.SIGTERM, signal.SIGINT:
+        loop.add_signal_handler(number, stop_once)
+    async for call in _messages(reader):
+        tasks.add(task := asyncio.create_task(answer(*call)))
+        task.add_done_callback(tasks.discard)
+    os._exit(0)
+
+
+def _send(writer: asyncio.StreamWriter, message: object) -> None:
+    if not writer.is_closing():
+        data = pickle.dumps(message)
+        writer.write(len(data).to_bytes(8) + data)
+
+
+async def _messages(reader: asyncio.StreamReader) -> AsyncIterator[Any]:
+    with contextlib.suppress(asyncio.IncompleteReadError, ConnectionError):
+        while True:
+            size = int.from_bytes(await reader.readexactly(8))
+            yield pickle.loads(await reader.readexactly(size))
+
+
+if __name__ == "__main__":
+    if sys.platform == "linux":  # A child under SIGSTOP cannot notice the socket closing.
+        ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
+    new_event_loop().run_until_complete(_serve_launcher())

@@ -1,0 +1,82 @@
+"""Where a node runs. Here on the cluster's own loop; `process.py` gives it an OS process."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable, Coroutine
+from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.layout import NodeSpec
+from minikafka.cluster.node import Node
+from minikafka.host import Event
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+def new_event_loop() -> asyncio.AbstractEventLoop:
+    if sys.platform == "win32":
+        return asyncio.SelectorEventLoop()
+    import uvloop
+
+    return uvloop.new_event_loop()
+
+
+class Runner:
+    """Outlives the node's restarts."""
+
+    def __init__(self, spec: NodeSpec, on_event: Callable[[Event], None]) -> None:
+        self.spec = spec
+        self.running = False
+        self.paused = False
+        self.was_opened = False
+        self.pid = os.getpid()
+        self._on_event = on_event
+
+    @property
+    def responsive(self) -> bool:
+        return self.running and not self.paused
+
+    async def open(self) -> None:
+        """Create the node, with its locks and ports. `call(Node.start)` then starts it."""
+        self._node = Node(self.spec, self._on_event)
+        self.running, self.paused, self.was_opened = True, False, True
+
+    async def stop(self) -> None:
+        self.running = self.paused = False
+        await self._node.stop()
+
+    async def kill(self) -> None:
+        self.running = self.paused = False
+        self._node.host.kill()
+
+    async def pause(self) -> None:
+        self.paused = True
+        self._node.host.pause()
+
+    async def resume(self) -> None:
+        self.paused = False
+        self._node.host.resume()
+
+    @overload
+    async def call(
+        self,
+        function: Callable[Concatenate[Node, P], Coroutine[Any, Any, T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T: ...
+
+    @overload
+    async def call(
+        self, function: Callable[Concatenate[Node, P], T], *args: P.args, **kwargs: P.kwargs
+    ) -> T: ...
+
+    async def call(self, function: Callable[..., Any], *args: Any, **kwargs: Any) -> Any:
+        """Call a module-level function with the node, wherever it is. Pass no keywords."""
+        if not self.responsive:
+            raise ClusterError(f"{self.spec.name} is {'paused' if self.running else 'not running'}")
+        return await self._call(function, args)
+
+    async def _call(self, function: Callable[..., Any], args: tuple[object, ...]) -> Any:
+        return await self._node.call(function, *args)

@@ -1,0 +1,43 @@
+"""What has happened in a cluster, and why: the nodes' log lines and the test's own actions."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Iterator
+
+from minikafka.host.logger import Event, log_event, printable
+
+MAX_EVENTS = 10_000
+MAX_MESSAGE_LENGTH = 1000
+MAX_BUGS = 10
+
+
+class Timeline:
+    """The latest events, oldest first. `str()` gives them as text."""
+
+    def __init__(self) -> None:
+        self.bugs: list[Event] = []
+        self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
+
+    def __iter__(self) -> Iterator[Event]:
+        return iter(self._events.copy())
+
+    def __str__(self) -> str:
+        events = list(self)
+        return "\n".join(
+            f"{(event.time_ms - events[0].time_ms) / 1000:8.3f} s  {event.node:<11} {event.message}"
+            for event in events
+        )
+
+    def record(self, event: Event) -> None:
+        self._events.append(event._replace(message=event.message[:MAX_MESSAGE_LENGTH]))
+        if event.traceback and len(self.bugs) < MAX_BUGS:
+            self.bugs.append(event)
+        log_event(event)
+
+    def note(self, message: str) -> None:
+        """Add a line of your own."""
+        self.record(Event(int(time.time() * 1000), "cluster", logging.INFO, printable(message)))
+
+    def clear(self) -> None:
+        self._events.clear()

@@ -1,0 +1,144 @@
+"""Creating, reading and waiting on topics, for `Cluster`."""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from minikafka.cluster import probes
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.probes import PartitionState, Record
+from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.config.setting import to_text
+from minikafka.wire.errors import Errors
+from minikafka.wire.messages.create_topics import (
+    CreatableReplicaAssignment,
+    CreatableTopic,
+    CreatableTopicConfig,
+    CreateTopicsRequest,
+)
+from minikafka.wire.messages.delete_topics import DeleteTopicsRequest
+
+NEW_LEADER_S = 5
+
+
+async def create(
+    supervisor: Supervisor,
+    name: str,
+    shape: tuple[int | None, int | None],
+    config: Mapping[str, object],
+    assignment: Sequence[Sequence[int]],
+) -> None:
+    partitions, replication_factor = (-1 if each is None else each for each in shape)
+    topic = CreatableTopic(
+        name,
+        partitions,
+        replication_factor,
+        [CreatableReplicaAssignment(index, list(ids)) for index, ids in enumerate(assignment)],
+        [CreatableTopicConfig(key, to_text(value)) for key, value in config.items()],
+    )
+    result = (await supervisor.decide(CreateTopicsRequest([topic]))).topics[0]
+    check(f"create topic {name!r}", result.error_code, result.error_message)
+
+
+async def delete(supervisor: Supervisor, names: list[str]) -> None:
+    for result in (await supervisor.decide(DeleteTopicsRequest(topic_names=names))).responses:
+        check(f"delete topic {result.name!r}", result.error_code, result.error_message)
+
+
+def check(action: str, code: int, message: str | None = None) -> None:
+    if code:
+        raise ClusterError(
+            f"Cannot {action}: {Errors(code).name}{f': {message}' if message else ''}"
+        )
+
+
+async def states(supervisor: Supervisor, topic: str, index: int | None) -> list[PartitionState]:
+    found = await supervisor.partition_states(topic)
+    if not found:
+        raise ClusterError(f"There is no topic {topic!r}")
+    if index is not None and not 0 <= index < len(found):
+        raise ClusterError(f"Topic {topic!r} has partitions 0 to {len(found) - 1}, not {index}")
+    return found if index is None else [found[index]]
+
+
+async def state(supervisor: Supervisor, topic: str, index: int) -> PartitionState:
+    return (await states(supervisor, topic, index))[0]
+
+
+async def records(supervisor: Supervisor, topic: str, index: int | None) -> list[Record]:
+    found: list[Record] = []
+    for partition in await states(supervisor, topic, index):
+        found += await _read(supervisor, topic, partition.partition)
+    return found
+
+
+async def _read(supervisor: Supervisor, topic: str, index: int) -> list[Record]:
+    async def ask_leader() -> list[Record] | None:
+        leader = supervisor.leader_of(await state(supervisor, topic, index))
+        return await leader.call(probes.committed_records, topic, index)
+
+    what = f"the new leader of {topic}-{index} to learn what is committed"
+    return await wait_until(ask_leader, lambda seen: seen is not None, what, NEW_LEADER_S) or []
+
+
+async def wait_for_leader(supervisor: Supervisor, topic: str, index: int, timeout_s: float) -> int:
+    def is_led(seen: PartitionState) -> bool:
+        return seen.leader in supervisor.brokers and supervisor.brokers[seen.leader].responsive
+
+    leader = (await _wait(supervisor, topic, index, is_led, "a live leader", timeout_s)).leader
+    assert leader is not None
+    return leader
+
+
+async def wait_for_isr(
+    supervisor: Supervisor, topic: str, index: int, isr: Collection[int] | None, timeout_s: float
+) -> None:
+    def matches(seen: PartitionState) -> bool:
+        return seen.isr == set(seen.replicas if isr is None else isr)
+
+    what = "a full ISR" if isr is None else f"the ISR {sorted(isr)}"
+    await _wait(supervisor, topic, index, matches, what, timeout_s)
+
+
+async def _wait(
+    supervisor: Supervisor,
+    topic: str,
+    index: int,
+    condition: Callable[[PartitionState], bool],
+    what: str,
+    timeout_s: float,
+) -> PartitionState:
+    async def look() -> list[PartitionState]:
+        return [
+            each for each in await supervisor.partition_states(topic) if each.partition == index
+        ]
+
+    def describe(seen: list[PartitionState]) -> str:
+        if not seen:
+            return "no such partition"
+        return f"leader {seen[0].leader}, replicas {seen[0].replicas}, ISR {sorted(seen[0].isr)}"
+
+    what = f"{what} of {topic}-{index}"
+    seen = await wait_until(
+        look, lambda seen: seen and condition(seen[0]), what, timeout_s, describe
+    )
+    await supervisor.settle()
+    return seen[0]
+
+
+async def wait_for_records(
+    supervisor: Supervisor, topic: str, count: int, timeout_s: float
+) -> list[Record]:
+    async def look() -> list[Record] | ClusterError:
+        try:
+            return await records(supervisor, topic, None)
+        except ClusterError as error:  # The topic or its leader may be on the way.
+            return error
+
+    seen = await wait_until(
+        look,
+        lambda seen: isinstance(seen, list) and len(seen) >= count,
+        f"{count} records in {topic}",
+        timeout_s,
+        lambda seen: str(len(seen)) if isinstance(seen, list) else f"an error: {seen}",
+    )
+    assert isinstance(seen, list)
+    return seen

@@ -1,0 +1,1 @@
+"""Consumer groups and transactions: state that brokers keep for clients, in internal topics."""
