@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from minikafka.cluster.cluster import Cluster
     from minikafka.cluster.errors import ClusterError, WaitTimeoutError
+    from minikafka.cluster.faults.fault import Fault
     from minikafka.cluster.probes import Record
 
 __version__ = "0.1.0"
-__all__ = ["Cluster", "ClusterError", "Record", "WaitTimeoutError"]
+__all__ = ["Cluster", "ClusterError", "Fault", "Record", "WaitTimeoutError"]
 
 _MODULES = {
     "Cluster": "cluster",
     "ClusterError": "errors",
+    "Fault": "faults.fault",
     "Record": "probes",
     "WaitTimeoutError": "errors",
 }

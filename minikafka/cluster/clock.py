@@ -11,6 +11,7 @@ from collections.abc import Collection
 from datetime import timedelta
 
 from minikafka.cluster import probes
+from minikafka.cluster.faults.rules import Party
 from minikafka.cluster.loop_thread import LoopThread
 from minikafka.cluster.node import Node
 from minikafka.cluster.supervisor import Supervisor, gather
@@ -62,10 +63,10 @@ def hold_checks(node: Node, held: bool) -> None:
     node.host.checks_held = held
 
 
-async def be_heard(node: Node, reachable: Collection[int]) -> None:
+async def be_heard(node: Node, reachable: Collection[Party]) -> None:
     """Heartbeat and fetch now, rather than when the next interval or long poll ends."""
     broker = node.broker
-    if probes.CONTROLLER in reachable:
+    if "controller" in reachable:
         await broker.lifecycle.heartbeat(PATIENCE_MS)
     goals = {
         fetcher: fetcher.rounds + FETCH_ROUNDS

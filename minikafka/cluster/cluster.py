@@ -2,15 +2,18 @@
 
 import asyncio
 import tempfile
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from minikafka.cluster import topics
+from minikafka.cluster import groups, probes, seeding, topics
 from minikafka.cluster.clock import Clock
 from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.faults import topology
+from minikafka.cluster.faults.api import Faults
+from minikafka.cluster.groups import GroupState
 from minikafka.cluster.handles import BrokerHandle, NodeHandle
 from minikafka.cluster.layout import (
     CLIENT_LISTENER,
@@ -83,7 +86,7 @@ class Cluster:
                 self._running[2].close()
             finally:
                 self._running = None
-        self._raise_bugs()
+        self.raise_bugs()
 
     async def __aenter__(self) -> Self:
         return await asyncio.to_thread(self.__enter__)
@@ -116,6 +119,29 @@ class Cluster:
     def clock(self) -> Clock:
         return Clock(self._thread, self._supervisor)
 
+    @property
+    def faults(self) -> Faults:
+        return Faults(self._thread, self._supervisor)
+
+    def bootstrap_servers_for(self, listener: str) -> str:
+        return self._supervisor.layout.bootstrap_servers(listener.upper())
+
+    def add_broker(self) -> BrokerHandle:
+        """Start one more, with the next id. As in Kafka, no partition moves to it by itself."""
+        return self.broker(self._thread.run(self._supervisor.add_broker()))
+
+    def remove_broker(self, broker_id: int) -> None:
+        """Move its replicas to the others, stop it, and unregister it."""
+        self._thread.run(topology.remove_broker(self._supervisor, broker_id))
+
+    def reset(self) -> None:
+        """Undo every fault, and forget all topics, groups, transactions and altered settings."""
+        self.faults.clear()
+        self._thread.run(self._supervisor.controller.call(probes.forget_everything))
+        self._thread.run(self._supervisor.settle())
+        self.timeline.clear()
+        self.raise_bugs()
+
     # Topics
 
     def create_topic(
@@ -144,6 +170,17 @@ class Cluster:
     def isr(self, topic: str, partition: int = 0) -> set[int]:
         return self._thread.run(topics.state(self._supervisor, topic, partition)).isr
 
+    def produce(
+        self,
+        topic: str,
+        records: Iterable[seeding.Seed],
+        *,
+        partition: int | None = None,
+        timestamp_ms: int | None = None,
+    ) -> None:
+        """Write values, (key, value) pairs or (key, value, headers), and wait for the commit."""
+        self._thread.run(seeding.produce(self._supervisor, topic, records, partition, timestamp_ms))
+
     def records(self, topic: str, partition: int | None = None) -> list[Record]:
         """What a read_committed consumer would read, by partition and then by offset."""
         return self._thread.run(topics.records(self._supervisor, topic, partition))
@@ -170,11 +207,47 @@ class Cluster:
         """Wait until the topic has at least `count` committed records, and return them all."""
         return self._thread.run(topics.wait_for_records(self._supervisor, topic, count, timeout))
 
-    def _raise_bugs(self) -> None:
-        if bugs := self.timeline.bugs:
-            self.timeline.bugs = []
-            details = "\n".join(f"[{bug.node}] {bug.traceback}" for bug in bugs)
-            raise ClusterError(f"A node met a bug in minikafka:\n{details}")
+    # Groups
+
+    def groups(self) -> list[str]:
+        return self._thread.run(groups.names(self._supervisor))
+
+    def group(self, group: str) -> GroupState:
+        return self._thread.run(groups.describe(self._supervisor, group))
+
+    def coordinator(
+        self, group: str | None = None, *, transactional_id: str | None = None
+    ) -> int | None:
+        return self._thread.run(groups.home_of(self._supervisor, group, transactional_id)).leader
+
+    def committed_offsets(self, group: str) -> dict[tuple[str, int], int]:
+        return self._thread.run(groups.committed_offsets(self._supervisor, group))
+
+    def lag(self, group: str, topic: str | None = None) -> dict[tuple[str, int], int]:
+        """How far the group's commits are behind, in one topic or in all that it reads."""
+        return self._thread.run(groups.lag(self._supervisor, group, topic))
+
+    def wait_for_assignment(
+        self, group: str, members: int | None = None, *, timeout: float = DEFAULT_TIMEOUT_S
+    ) -> GroupState:
+        """Wait until the group is stable and has partitions, with exactly this many members."""
+        return self._thread.run(
+            groups.wait_for_assignment(self._supervisor, group, members, timeout)
+        )
+
+    def wait_for_lag(
+        self,
+        group: str,
+        topic: str | None = None,
+        at_most: int = 0,
+        *,
+        timeout: float = DEFAULT_TIMEOUT_S,
+    ) -> None:
+        self._thread.run(groups.wait_for_lag(self._supervisor, group, topic, at_most, timeout))
+
+    def raise_bugs(self) -> None:
+        """Raise ClusterError if a node has met an unexpected exception. Leaving the block does."""
+        self.timeline.raise_bugs()
 
     @property
     def _thread(self) -> LoopThread:

@@ -1,5 +1,14 @@
-"""What `cluster.broker(1)` and `cluster.controller` give: one node, to stop, crash or freeze."""
+"""What `cluster.broker(1)` and `cluster.controller` give: one node, to stop, crash or freeze.
 
+Each way of taking a node down returns a Fault, whose undoing brings the node back.
+"""
+
+from collections.abc import Coroutine
+from typing import Any
+
+from minikafka.cluster.faults import storage
+from minikafka.cluster.faults.fault import Fault
+from minikafka.cluster.faults.registry import name_of
 from minikafka.cluster.layout import CLIENT_LISTENER
 from minikafka.cluster.loop_thread import LoopThread
 from minikafka.cluster.runner import Runner
@@ -9,36 +18,59 @@ from minikafka.cluster.supervisor import Supervisor
 class NodeHandle:
     def __init__(self, thread: LoopThread, supervisor: Supervisor, runner: Runner) -> None:
         self.id = runner.spec.id
-        self._run = thread.run
+        self._thread = thread
         self._supervisor = supervisor
         self._runner = runner
+
+    def __repr__(self) -> str:
+        return f"<{self._runner.spec.name}: {self.state}>"
 
     @property
     def pid(self) -> int:
         return self._runner.pid
 
-    def stop(self) -> None:
-        """Shut down cleanly, as on SIGTERM."""
-        self._run(self._supervisor.stop_node(self._runner))
+    @property
+    def state(self) -> str:
+        """One of "running", "paused" and "stopped"."""
+        if not self._runner.running:
+            return "stopped"
+        return "paused" if self._runner.paused else "running"
 
-    def kill(self, *, detect: bool = True) -> None:
+    def stop(self) -> Fault:
+        """Shut down cleanly, as on SIGTERM."""
+        return self._take_down("stop", self._supervisor.stop_node(self._runner))
+
+    def kill(self, *, detect: bool = True) -> Fault:
         """Crash, as on `kill -9`. The controller is told at once, unless `detect` is false."""
-        self._run(self._supervisor.kill_node(self._runner, detect=detect))
+        return self._take_down("kill", self._supervisor.kill_node(self._runner, detect=detect))
+
+    def lose_power(self, *, detect: bool = True) -> Fault:
+        """Crash, and lose whatever had not been fsynced."""
+        action = storage.lose_power(self._supervisor, self._runner, detect=detect)
+        return self._take_down("cut the power of", action)
+
+    def pause(self) -> Fault:
+        """Freeze, as on SIGSTOP. Connections stay open, and nothing is answered."""
+        return self._take_down("pause", self._supervisor.pause_node(self._runner))
+
+    def resume(self) -> None:
+        self._thread.run(self._supervisor.resume_node(self._runner))
 
     def start(self) -> None:
         """Start again with the same ports and data, and return once it serves."""
-        self._run(self._supervisor.start_node(self._runner))
+        self._thread.run(self._supervisor.start_node(self._runner))
 
     def restart(self) -> None:
         self.stop()
         self.start()
 
-    def pause(self) -> None:
-        """Freeze, as on SIGSTOP. Connections stay open, and nothing is answered."""
-        self._run(self._supervisor.pause_node(self._runner))
-
-    def resume(self) -> None:
-        self._run(self._supervisor.resume_node(self._runner))
+    def _take_down(self, verb: str, action: Coroutine[Any, Any, None]) -> Fault:
+        self._thread.run(action)
+        party = self._runner.spec.party
+        state = self._supervisor.faults.new(f"{verb} {name_of(party)}")
+        state.downs = party
+        self._thread.run(self._supervisor.inject(state))
+        return Fault(self._thread, self._supervisor, state)
 
 
 class BrokerHandle(NodeHandle):

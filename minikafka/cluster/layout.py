@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from minikafka.cluster.faults.rules import Party
 from minikafka.config import BrokerConfig, ConfigError, check_known
 from minikafka.config.listeners import LISTENER_KEYS
 from minikafka.host.network import bind
@@ -32,6 +33,10 @@ class NodeSpec(NamedTuple):
     @property
     def name(self) -> str:
         return "controller" if self.is_controller else f"broker-{self.id}"
+
+    @property
+    def party(self) -> Party:
+        return "controller" if self.is_controller else self.id
 
 
 class ListenerPlan(NamedTuple):
@@ -83,6 +88,7 @@ class Layout:
         self.addresses: dict[str, dict[int, tuple[str, int]]] = {
             each.name: {} for each in listeners
         }
+        self.internal_ports: dict[int, Party] = {}
         self._settings = settings
         self._durable = durable
         self._listeners = listeners
@@ -91,7 +97,7 @@ class Layout:
         self._controller = ""
 
     def controller(self) -> NodeSpec:
-        self._controller = f"{LOOPBACK}:{self._reserve(LOOPBACK, 0)}"
+        self._controller = self._reserve_internal("controller")
         listeners = {"listeners": f"CONTROLLER://{self._controller}"}
         return self._spec(self._controller_id, "controller", "controller", listeners)
 
@@ -105,7 +111,7 @@ class Layout:
             self.addresses[name][broker_id] = address
             bound.append(f"{name}://{join_address(host, port)}")
             advertised.append(f"{name}://{join_address(*address)}")
-        replication = f"{REPLICATION_LISTENER}://{LOOPBACK}:{self._reserve(LOOPBACK, 0)}"
+        replication = f"{REPLICATION_LISTENER}://{self._reserve_internal(broker_id)}"
         names = *self.addresses, REPLICATION_LISTENER, "CONTROLLER"
         listeners = {
             "listeners": ",".join([*bound, replication]),
@@ -141,6 +147,11 @@ class Layout:
             **self._settings,
         }
         return NodeSpec(node_id, role == "controller", settings, self._durable)
+
+    def _reserve_internal(self, party: Party) -> str:
+        port = self._reserve(LOOPBACK, 0)
+        self.internal_ports[port] = party
+        return join_address(LOOPBACK, port)
 
     def _reserve(self, host: str, port: int) -> int:
         """Hold a port without listening on it, so that it is still free for a node that restarts.

@@ -2,17 +2,31 @@
 
 import asyncio
 import os
-from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from collections.abc import Callable, Coroutine, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from minikafka.broker import Broker
 from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.faults.disk import FaultyDisk
+from minikafka.cluster.faults.network import FaultyNetwork
+from minikafka.cluster.faults.rules import (
+    Claim,
+    DiskRule,
+    LinkRule,
+    Party,
+    RequestRule,
+    Rule,
+    VersionRule,
+)
 from minikafka.cluster.layout import NodeSpec
 from minikafka.config import BrokerConfig
 from minikafka.controller.controller import Controller
-from minikafka.host import Disk, Event, Host
+from minikafka.host import Event, Host
 from minikafka.log.directory import StartupError
 from minikafka.metadata.image import MetadataImage
+
+if TYPE_CHECKING:
+    from minikafka.cluster.faults.requests import RequestInterceptor
 
 T = TypeVar("T")
 
@@ -23,14 +37,18 @@ class Node:
         spec: NodeSpec,
         on_event: Callable[[Event], None],
         controller_address: tuple[str, int] | None = None,
+        claim: Claim | None = None,
     ) -> None:
         """Take the node's locks and ports."""
         config = BrokerConfig(spec.settings)
         max_open_files = max(16, min(os.sysconf("SC_OPEN_MAX") // 8, 8192))
-        disk = Disk(durable=spec.durable, max_open_files=max_open_files)
+        disk = FaultyDisk(durable=spec.durable, max_open_files=max_open_files)
         self.spec = spec
-        self.host = Host(spec.name, disk=disk, on_event=on_event)
+        self.host = Host(spec.name, disk=disk, network=FaultyNetwork, on_event=on_event)
+        disk.attach(self.host)
         self.serving = False
+        self._disk, self._claim = disk, claim
+        self._interceptor: RequestInterceptor | None = None
         self.server: Broker | Controller
         try:
             if spec.is_controller:
@@ -77,6 +95,25 @@ class Node:
             self.host.logger.error(f"Stopped uncleanly: {_explain(error)}")
         finally:
             self.host.kill()
+
+    def obey(self, rules: Sequence[Rule], internal_ports: Mapping[int, Party]) -> None:
+        """Put these faults in force, in place of any earlier ones."""
+        party, network = self.spec.party, cast("FaultyNetwork", self.host.network)
+        network.own, network.internal_ports = party, internal_ports
+        network.update([each for each in rules if isinstance(each, LinkRule)])
+        self._disk.update([r for r in rules if isinstance(r, DiskRule) and r.node == party])
+        anywhere = (party,) if self.spec.is_controller else (party, None)
+        requests = [r for r in rules if isinstance(r, RequestRule) and r.node in anywhere]
+        versions = [each for each in rules if isinstance(each, VersionRule)]
+        if (requests or versions) and self._claim and not self._interceptor:
+            from minikafka.cluster.faults.requests import RequestInterceptor
+
+            self._interceptor = RequestInterceptor(self.server, party, self._claim)
+        if self._interceptor:
+            self._interceptor.update(requests, versions)
+
+    def drop_connections(self, party: Party) -> None:
+        cast("FaultyNetwork", self.host.network).drop_connections(party)
 
     async def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine as the node's own, so that it pauses and dies with the node."""

@@ -4,13 +4,16 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.layout import REPLICATION_LISTENER
 from minikafka.cluster.node import Node
+from minikafka.controller.controller import MIN_ISR
 from minikafka.log.log import Log
-from minikafka.wire.codec import RequestMessage, Response
+from minikafka.metadata.image import ResourceType
+from minikafka.network.client import NetworkClient
+from minikafka.wire.codec import Message, RequestMessage, Response
 from minikafka.wire.errors import KafkaError
+from minikafka.wire.messages.metadata_records import ConfigRecord, RemoveTopicRecord
 from minikafka.wire.records import RecordBatch
-
-CONTROLLER = -1  # Stands for it among broker ids.
 
 
 class Record(NamedTuple):
@@ -67,12 +70,42 @@ async def decide(node: Node, request: RequestMessage[Response]) -> Response:
     return response
 
 
+async def ask(node: Node, request: RequestMessage[Response], version: int) -> Response:
+    """Send a broker a request, on the listener that faults on clients leave alone."""
+    _, address, port = next(e for e in node.broker.endpoints if e.listener == REPLICATION_LISTENER)
+    client = NetworkClient(node.host, (address, port), "minikafka-cluster")
+    try:
+        return await client.send(request, node.broker.config.request_timeout_ms, version)
+    except ConnectionError as error:
+        raise ClusterError(f"{node.spec.name} does not answer: {error}") from None
+    finally:
+        client.close()
+
+
+def offset_range(node: Node, topic: str, index: int) -> tuple[int, int]:
+    """Where a consumer can start, and where it must stop."""
+    if (partition := node.broker.replica_manager.partitions.get((topic, index))) is None:
+        raise ClusterError(f"{node.spec.name} has no replica of {topic}-{index}")
+    return partition.log.log_start_offset, partition.log.high_watermark
+
+
 async def heartbeat(node: Node) -> None:
     await node.broker.lifecycle.heartbeat(node.broker.config.broker_heartbeat_interval_ms)
 
 
 def fence(node: Node, broker_id: int, cause: str) -> None:
     node.controller.cluster_control.fence(broker_id, cause)
+
+
+def forget_everything(node: Node) -> None:
+    """Delete all topics, the internal ones with their groups too, and all run-time settings."""
+    controller, image = node.controller, node.image
+    records: list[Message] = [RemoveTopicRecord(topic_id) for topic_id in image.topics_by_id]
+    for (kind, name), settings in image.configs.items():
+        if kind == ResourceType.BROKER:
+            records += [ConfigRecord(kind, name, key, None) for key in settings]
+    min_isr = str(controller.config.static.get(MIN_ISR, 1))
+    controller.commit([*records, ConfigRecord(ResourceType.BROKER, "", MIN_ISR, min_isr)])
 
 
 def balance_leaders(node: Node) -> None:

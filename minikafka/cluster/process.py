@@ -16,16 +16,29 @@ import socket
 import subprocess
 import sys
 import time
+from collections import deque
 from collections.abc import AsyncIterator, Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.faults.rules import RecordedRequest
 from minikafka.cluster.layout import NodeSpec
 from minikafka.cluster.node import Node
 from minikafka.cluster.runner import Runner, new_event_loop
 from minikafka.host import Event
 
 PR_SET_PDEATHSIG = 1
+
+
+class _Question(NamedTuple):
+    """A child asks whether a fault is to hit a request. Verdicts come in the same order."""
+
+    fault_id: int
+    request: RecordedRequest
+
+
+class _Verdict(NamedTuple):
+    granted: bool
 
 
 class ProcessRunner(Runner):
@@ -35,7 +48,13 @@ class ProcessRunner(Runner):
             # In its own process group, so that Ctrl-C reaches only the launcher, which has an
             # order in which to stop things. The name is for whoever reads `ps`.
             self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", __name__, self.spec.name],
+                [
+                    sys.executable,
+                    "-P",
+                    "-c",
+                    f"import {__name__} as node; node.main()",
+                    self.spec.name,
+                ],
                 stdin=theirs.fileno(),
                 env={**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)},
                 process_group=0,
@@ -78,6 +97,9 @@ class ProcessRunner(Runner):
         async for message in _messages(reader):
             if isinstance(message, Event):
                 self._on_event(message)
+            elif isinstance(message, _Question):
+                granted = await self._claim(message.fault_id, message.request)
+                _send(self._writer, _Verdict(granted))
             elif not (outcome := self._calls.pop(message[0])).done():
                 failed = isinstance(message[1], Exception)
                 (outcome.set_exception if failed else outcome.set_result)(message[1])
@@ -97,6 +119,7 @@ async def _serve_launcher() -> None:
     """The child's life. Its first call creates the node, and the rest are made on that node."""
     reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=sys.stdin.fileno()))
     nodes: list[Node] = []
+    verdicts: deque[asyncio.Future[bool]] = deque()
     tasks: set[asyncio.Task[None]] = set()
 
     async def answer(call_id: int, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
@@ -106,10 +129,15 @@ async def _serve_launcher() -> None:
                 result = await nodes[0].call(function, *args)
             else:
                 spec: NodeSpec = args[0]
-                nodes.append(Node(spec, lambda event: _send(writer, event)))
+                nodes.append(Node(spec, lambda event: _send(writer, event), claim=claim))
         except Exception as error:
             result = error
         _send(writer, (call_id, result))
+
+    def claim(fault_id: int, request: RecordedRequest) -> asyncio.Future[bool]:
+        _send(writer, _Question(fault_id, request))
+        verdicts.append(loop.create_future())
+        return verdicts[-1]
 
     async def stop() -> None:
         for node in nodes:
@@ -124,9 +152,12 @@ async def _serve_launcher() -> None:
     loop = asyncio.get_running_loop()
     for number in signal.SIGTERM, signal.SIGINT:
         loop.add_signal_handler(number, stop_once)
-    async for call in _messages(reader):
-        tasks.add(task := asyncio.create_task(answer(*call)))
-        task.add_done_callback(tasks.discard)
+    async for message in _messages(reader):
+        if isinstance(message, _Verdict):
+            verdicts.popleft().set_result(message.granted)
+        else:
+            tasks.add(task := asyncio.create_task(answer(*message)))
+            task.add_done_callback(tasks.discard)
     os._exit(0)
 
 
@@ -143,7 +174,7 @@ async def _messages(reader: asyncio.StreamReader) -> AsyncIterator[Any]:
             yield pickle.loads(await reader.readexactly(size))
 
 
-if __name__ == "__main__":
+def main() -> None:
     if sys.platform == "linux":  # A child under SIGSTOP cannot notice the socket closing.
         ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
     new_event_loop().run_until_complete(_serve_launcher())

@@ -7,6 +7,8 @@ from typing import TypeVar
 
 from minikafka.cluster import probes
 from minikafka.cluster.errors import ClusterError, WaitTimeoutError
+from minikafka.cluster.faults.registry import FaultRegistry, FaultState, name_of
+from minikafka.cluster.faults.rules import Party
 from minikafka.cluster.layout import Layout, NodeSpec
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState
@@ -28,6 +30,7 @@ class Supervisor:
         self.brokers: dict[int, Runner] = {}
         self._processes = processes
         self.timeline = timeline
+        self.faults = FaultRegistry(timeline)
         self.jumps: list[tuple[int, int]] = []
         self.controller = self._new_runner(layout.controller())
 
@@ -36,14 +39,16 @@ class Supervisor:
         return [self.controller, *self.brokers.values()]
 
     async def start(self, broker_ids: Iterable[int]) -> None:
-        for broker_id in broker_ids:
+        self._all_broker_ids = list(broker_ids)
+        for broker_id in self._all_broker_ids:
             self.brokers[broker_id] = self._new_runner(self.layout.broker(broker_id))
         # Every lock and port is taken before any node writes a byte.
         await gather(node.open() for node in self.nodes)
+        await self._publish_faults()
         for node in self.nodes if self._processes else ():
             self.layout.write_properties(node.spec)
         await self.controller.call(Node.start)
-        await gather(broker.call(Node.start) for broker in self.brokers.values())
+        await gather(map(self._start, self.brokers.values()))
         if await self.partition_states():  # Resuming: let replicas rejoin, and lead as before.
             with contextlib.suppress(WaitTimeoutError):
                 await self.wait_for_replicas(self.brokers, RESUME_S)
@@ -52,7 +57,10 @@ class Supervisor:
 
     async def shutdown(self, *, clean: bool) -> None:
         """Brokers go one by one, so the last holds everything and is the first to lead again."""
+        self.faults.active.clear()
         try:
+            if clean:
+                await self._publish_faults()
             for node in reversed(self.nodes) if clean else ():
                 if node.running:
                     with contextlib.suppress(TimeoutError):
@@ -64,24 +72,31 @@ class Supervisor:
         if node.running:
             raise ClusterError(f"{node.spec.name} is already running")
         if node is not self.controller:
-            if not self.controller.responsive:
-                raise ClusterError(f"{node.spec.name} cannot register while the controller is down")
+            if not self.controller.responsive or self.faults.is_cut(node.spec.id, "controller"):
+                raise ClusterError(f"{node.spec.name} cannot start without reaching the controller")
             # We know that its old process is gone, so its session need not be waited out.
             await self.controller.call(probes.fence, node.spec.id, "it is being restarted")
         try:
             await node.open()
             await self._bring_up_to_date(node)
-            await node.call(Node.start)
+            await self._start(node)
         except BaseException:
             await node.kill()
             raise
         if node is self.controller:  # It elects only brokers that it has heard from.
-            await gather(
-                broker.call(probes.heartbeat)
-                for broker in self.brokers.values()
-                if broker.responsive and probes.CONTROLLER in self.reachable_from(broker)
-            )
+            await gather(broker.call(probes.heartbeat) for broker in self._in_touch())
+        self.faults.forget_downing(node.spec.party)
         await self.settle()
+
+    async def _start(self, node: Runner) -> None:
+        """A bug in any node may mean that this one will never be ready."""
+        starting = asyncio.ensure_future(node.call(Node.start))
+        try:
+            while not (await asyncio.wait([starting], timeout=1))[0]:
+                self.timeline.raise_bugs()
+            starting.result()
+        finally:
+            starting.cancel()
 
     async def stop_node(self, node: Runner) -> None:
         if node.running:
@@ -108,23 +123,102 @@ class Supervisor:
             self.timeline.note(f"Resuming {node.spec.name}")
             await node.resume()
             await self._bring_up_to_date(node)
+            self.faults.forget_downing(node.spec.party)
+            if node in self._in_touch():
+                await node.call(probes.heartbeat)
+            await self.settle()
 
     async def _bring_up_to_date(self, node: Runner) -> None:
+        """It has missed whatever was done to the cluster while it was down or paused."""
         await node.call(probes.adopt_jumps, self.jumps)
+        await node.call(Node.obey, self.faults.rules(), self.layout.internal_ports)
 
-    def broker(self, broker_id: int) -> Runner:
-        if broker_id not in self.brokers:
+    async def add_broker(self) -> int:
+        broker_id = max(self._all_broker_ids) + 1
+        self._all_broker_ids.append(broker_id)
+        self.brokers[broker_id] = self._new_runner(self.layout.broker(broker_id))
+        try:
+            await self._publish_faults()
+            await self.start_node(self.brokers[broker_id])
+        except BaseException:
+            self.forget_broker(broker_id)
+            raise
+        return broker_id
+
+    def forget_broker(self, broker_id: int) -> None:
+        del self.brokers[broker_id]
+        self.faults.forget_downing(broker_id)
+        for addresses in self.layout.addresses.values():
+            del addresses[broker_id]
+
+    async def inject(self, fault: FaultState) -> None:
+        if fault.downs is None:
+            self.timeline.note(f"Fault {fault.id}: {fault.description}")
+        self.faults.active[fault.id] = fault
+        await self._publish_faults()
+
+    async def undo(self, fault: FaultState) -> None:
+        if fault.id in self.faults.active and fault.downs is not None:
+            await self._revive(self.node(fault.downs))
+        elif self.faults.active.pop(fault.id, None):
+            self.timeline.note(f"Fault {fault.id} is undone")
+            await self._publish_faults()
+            if fault.on_undo:
+                await fault.on_undo()
+
+    async def undo_all(self) -> None:
+        """Links and disks first, as nodes need them to start. Leaders last, as they need nodes."""
+        faults = list(reversed(self.faults.active.values()))
+        for fault in faults:
+            if fault.rules:
+                await self.undo(fault)
+        for node in self.nodes:
+            await self._revive(node)
+        for fault in faults:
+            await self.undo(fault)
+
+    async def _revive(self, node: Runner) -> None:
+        await (self.resume_node(node) if node.running else self.start_node(node))
+
+    async def _publish_faults(self) -> None:
+        rules, ports = self.faults.rules(), self.layout.internal_ports
+        await gather(node.call(Node.obey, rules, ports) for node in self.nodes if node.responsive)
+
+    async def drop_connections(self, broker_id: int | None, peer: Party) -> None:
+        brokers = list(self.brokers.values()) if broker_id is None else [self.broker(broker_id)]
+        self.timeline.note(f"Dropping connections with {name_of(peer)}")
+        for broker in brokers:
+            if broker.responsive:
+                await broker.call(Node.drop_connections, peer)
+            if isinstance(peer, int) and self.broker(peer).responsive:  # Those that it dialled.
+                await self.broker(peer).call(Node.drop_connections, broker.spec.id)
+
+    def node(self, party: Party) -> Runner:
+        return self.controller if party == "controller" else self.broker(party)
+
+    def broker(self, broker_id: object) -> Runner:
+        if not isinstance(broker_id, int) or broker_id not in self.brokers:
             raise ValueError(f"there is no broker {broker_id!r}, only {list(self.brokers)}")
         return self.brokers[broker_id]
+
+    def any_broker(self) -> Runner:
+        for broker in self._in_touch():
+            return broker
+        raise ClusterError("No broker is running and in touch with the controller")
 
     def leader_of(self, state: PartitionState) -> Runner:
         if state.leader not in self.brokers:
             raise ClusterError(f"{state.topic}-{state.partition} has no leader")
         return self.brokers[state.leader]
 
-    def reachable_from(self, node: Runner) -> set[int]:
-        peers = {probes.CONTROLLER: self.controller, **self.brokers}
-        return {peer_id for peer_id, peer in peers.items() if peer.responsive}
+    def reachable_from(self, node: Runner) -> set[Party]:
+        peers = (peer.spec.party for peer in self.nodes if peer.responsive and node.responsive)
+        return {peer for peer in peers if not self.faults.is_cut(node.spec.party, peer)}
+
+    def _in_touch(self) -> list[Runner]:
+        """The brokers that can talk to the controller."""
+        reachable = self.reachable_from(self.controller)
+        return [broker for broker_id, broker in self.brokers.items() if broker_id in reachable]
 
     async def decide(self, request: RequestMessage[Response]) -> Response:
         """Have the controller carry out an admin request, and the brokers learn of it."""
@@ -138,8 +232,7 @@ class Supervisor:
             offset = await self.controller.call(probes.metadata_offset)
             await gather(
                 broker.call(probes.reach_metadata_offset, offset, SETTLE_MS)
-                for broker in self.brokers.values()
-                if broker.responsive
+                for broker in self._in_touch()
             )
 
     async def partition_states(self, topic: str | None = None) -> list[PartitionState]:
@@ -168,10 +261,10 @@ class Supervisor:
 
     def _new_runner(self, spec: NodeSpec) -> Runner:
         if not self._processes:
-            return Runner(spec, self.timeline.record)
+            return Runner(spec, self.timeline.record, self.faults.claim)
         from minikafka.cluster.process import ProcessRunner
 
-        return ProcessRunner(spec, self.timeline.record)
+        return ProcessRunner(spec, self.timeline.record, self.faults.claim)
 
 
 async def wait_until(

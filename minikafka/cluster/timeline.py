@@ -5,6 +5,7 @@ import time
 from collections import deque
 from collections.abc import Iterator
 
+from minikafka.cluster.errors import ClusterError
 from minikafka.host.logger import Event, log_event, printable
 
 MAX_EVENTS = 10_000
@@ -16,7 +17,7 @@ class Timeline:
     """The latest events, oldest first. `str()` gives them as text."""
 
     def __init__(self) -> None:
-        self.bugs: list[Event] = []
+        self._bugs: list[Event] = []
         self._events: deque[Event] = deque(maxlen=MAX_EVENTS)
 
     def __iter__(self) -> Iterator[Event]:
@@ -31,13 +32,19 @@ class Timeline:
 
     def record(self, event: Event) -> None:
         self._events.append(event._replace(message=event.message[:MAX_MESSAGE_LENGTH]))
-        if event.traceback and len(self.bugs) < MAX_BUGS:
-            self.bugs.append(event)
+        if event.traceback and len(self._bugs) < MAX_BUGS:
+            self._bugs.append(event)
         log_event(event)
 
     def note(self, message: str) -> None:
         """Add a line of your own."""
         self.record(Event(int(time.time() * 1000), "cluster", logging.INFO, printable(message)))
+
+    def raise_bugs(self) -> None:
+        bugs, self._bugs = self._bugs, []
+        if bugs:
+            details = "\n".join(f"[{bug.node}] {bug.traceback}" for bug in bugs)
+            raise ClusterError(f"A node met a bug in minikafka:\n{details}")
 
     def clear(self) -> None:
         self._events.clear()

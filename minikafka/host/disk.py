@@ -29,7 +29,7 @@ class Disk:
         """Open a file, creating it if need be."""
         return File(self, path)
 
-    def append_gate(self, directory: str) -> Awaitable[None] | None:
+    def append_gate(self, directory: str, size: int) -> Awaitable[None] | None:
         """What an append to this directory must wait for. On a healthy disk, nothing."""
         return None
 

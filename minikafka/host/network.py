@@ -7,6 +7,7 @@ import os
 import socket
 from collections import deque
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
 
 from minikafka.host.disk import FileSlice
@@ -42,10 +43,10 @@ class Network:
     async def connect(
         self, address: str, port: int, attach: Callable[[Socket], Receiver]
     ) -> Socket:
-        dial = self.host.loop.create_connection(lambda: self.new_socket(attach), address, port)
-        return (await dial)[1]
+        new_socket = partial(self.new_socket, attach, dialled=True)
+        return (await self.host.loop.create_connection(new_socket, address, port))[1]
 
-    def new_socket(self, attach: Callable[[Socket], Receiver]) -> Socket:
+    def new_socket(self, attach: Callable[[Socket], Receiver], *, dialled: bool) -> Socket:
         return Socket(self, attach)
 
     def update_reading(self) -> None:
@@ -69,7 +70,9 @@ class Listener:
 
     async def start(self, attach: Callable[[Socket], Receiver]) -> None:
         self._server = await self._network.host.loop.create_server(
-            lambda: self._network.new_socket(attach), sock=self._socket, backlog=BACKLOG
+            partial(self._network.new_socket, attach, dialled=False),
+            sock=self._socket,
+            backlog=BACKLOG,
         )
 
     def close(self) -> None:
@@ -211,6 +214,6 @@ class Socket(asyncio.BufferedProtocol):
         self.closed, self._buffer_full = True, False
         self._unsent.clear()
         self._network.sockets.pop(self, None)
-        if self._receiver is not None:
-            self._host.run(self._receiver.connection_lost)
-            self._receiver = None
+        receiver, self._receiver = self._receiver, None
+        if receiver is not None:
+            self._host.run(receiver.connection_lost)

@@ -90,7 +90,7 @@ class ReplicaFetcher:
         self._session_id, self._session_epoch = NO_SESSION, INITIAL_EPOCH
         self._changed: dict[Key, None] = {}  # What the leader's session has yet to be told.
         self._delayed: dict[Key, Timer] = {}
-        self._parked = self._unreachable = False
+        self._parked = self._unreachable = self._start_moved = False
         self._wakeup = Signal(host)
         self._task = host.spawn(self._run())
 
@@ -109,6 +109,9 @@ class ReplicaFetcher:
                 state = self.states.get((topic_id, data.partition_index))
                 if state and state.requested:
                     await self._process(state, data)
+            if self._start_moved:  # The next fetch reports it, and a crash must not take it back.
+                self._start_moved = False
+                self._log_manager.checkpoint()
 
     async def _fetch(self) -> FetchResponse:
         leader = self._metadata.node(self.leader_id, self._config.inter_broker_listener_name)
@@ -182,7 +185,7 @@ class ReplicaFetcher:
     async def _append(self, state: PartitionFetchState, data: PartitionData) -> None:
         log = state.partition.log
         if data.records:
-            if gate := self._host.disk.append_gate(log.directory):
+            if gate := self._host.disk.append_gate(log.directory, len(data.records)):
                 await gate
                 if not state.requested:
                     return
@@ -190,7 +193,9 @@ class ReplicaFetcher:
             log.append_as_follower(records, state.partition.state.leader_epoch)
         state.leader_high_watermark = data.high_watermark
         log.update_high_watermark(data.high_watermark)
-        log.increment_log_start_offset(min(data.log_start_offset, log.high_watermark))
+        if (start_offset := min(data.log_start_offset, log.high_watermark)) > log.log_start_offset:
+            log.increment_log_start_offset(start_offset)
+            self._start_moved = True
         if log.log_end_offset - log.recovery_point >= log.config.flush_messages:
             await log.flush(log.log_end_offset)
 
@@ -237,9 +242,9 @@ class ReplicaFetcher:
                 f"Truncating {partition.key} from offset {log.log_end_offset} to {offset} "
                 f"to match leader {self.leader_id}: {cause}"
             )
-        recovery_point = log.recovery_point
+        checkpointed = max(log.recovery_point, log.log_start_offset, log.first_dirty_offset)
         log.truncate_to(offset)
-        if log.recovery_point < recovery_point:
+        if log.log_end_offset < checkpointed:
             self._log_manager.checkpoint()  # Or a recovery would trust what we write next.
 
     # Waiting, and being told to stop waiting

@@ -73,6 +73,7 @@ class ReplicaManager:
         self.partitions: dict[tuple[str, int], Partition] = {}
         self.produce_purgatory = Purgatory(host)
         self.fetch_purgatory = Purgatory(host)
+        self.delete_records_purgatory = Purgatory(host)
         self.fetch_sessions = FetchSessionCache(host, config)
         self.fetchers = ReplicaFetcherManager(host, config, metadata, log_manager, self.on_change)
         # Told when a partition enters a new leader epoch or leaves this broker.
@@ -106,7 +107,7 @@ class ReplicaManager:
         """Waits only if the disk is slow, or if `flush.messages` calls for an fsync."""
         result, log = AppendResult(partition), partition.log
         try:
-            if gate := self._host.disk.append_gate(log.directory):
+            if gate := self._host.disk.append_gate(log.directory, batch.size):
                 await gate
             result.info = partition.append_records_to_leader(batch, acks, origin)
             result.leader_epoch = partition.state.leader_epoch
@@ -192,6 +193,7 @@ class ReplicaManager:
             self.fetch_purgatory.watch(parked, partition)
         self.fetch_purgatory.check_and_complete(partition)
         self.produce_purgatory.check_and_complete(partition)
+        self.delete_records_purgatory.check_and_complete(partition)
 
     def _storage_error(self, partition: Partition, error: OSError) -> KafkaError:
         self._host.logger.error(f"The disk failed for {partition.key}: {error}")
@@ -232,6 +234,7 @@ class ReplicaManager:
         for partition in self.partitions.values() if delta.brokers else ():
             for broker_id in sorted(delta.brokers & partition.followers.keys()):
                 partition.maybe_expand_isr(partition.followers[broker_id])  # It may be unfenced.
+                self.delete_records_purgatory.check_and_complete(partition)  # Or fenced.
         self.fetchers.on_metadata(delta)
 
     def _apply_state(self, topic: TopicImage, state: PartitionRecord) -> None:
@@ -251,7 +254,8 @@ class ReplicaManager:
             partition.make_follower(state)
             if new_epoch and state.leader != NO_LEADER:
                 self.fetchers.add(partition)
-        for listener in self.leadership_listeners if new_epoch else ():
+        # A copy: a listener that is added on the way has looked at the partition already.
+        for listener in list(self.leadership_listeners) if new_epoch else ():
             listener(partition)
 
     def _create_partition(self, key: TopicPartition, topic_id: bytes) -> Partition | None:

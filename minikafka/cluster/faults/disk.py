@@ -1,0 +1,70 @@
+"""A disk that can be slow, full or failing."""
+
+import errno
+import os
+from asyncio import Future
+from collections.abc import Awaitable, Sequence
+
+from minikafka.cluster.faults.rules import DiskRule
+from minikafka.host import Disk, Host, Signal
+
+
+class FaultyDisk(Disk):
+    _rules: Sequence[DiskRule] = ()
+
+    def attach(self, host: Host) -> None:
+        self._host = host
+        self._rules_changed = Signal(host)
+        self._last_in_line: dict[str, Future[None]] = {}
+        self._busy_until_ms = 0.0
+
+    def update(self, rules: Sequence[DiskRule]) -> None:
+        if rules != self._rules:
+            self._rules, self._busy_until_ms = rules, 0
+            self._rules_changed.notify()
+
+    def check(self, path: str, *, writing: bool) -> None:
+        super().check(path, writing=writing)
+        for rule in self._rules:
+            if path.startswith(rule.path) and (rule.failing or (rule.full and writing)):
+                code = errno.EIO if rule.failing else errno.ENOSPC
+                raise OSError(code, os.strerror(code), path)
+
+    def append_gate(self, directory: str, size: int) -> Awaitable[None] | None:
+        if (self._rules and self._slowing(directory)) or directory in self._last_in_line:
+            return self._wait_in_line(directory, size)
+        return super().append_gate(directory, size)
+
+    async def sync(self, *paths: str) -> None:
+        await self._take_time(paths[0], 0)
+        await super().sync(*paths)
+
+    async def _wait_in_line(self, directory: str, size: int) -> None:
+        """Appends to one partition take turns, as they do for the lock of a Kafka log."""
+        ahead = self._last_in_line.get(directory)
+        done = self._last_in_line[directory] = self._host.future()
+        try:
+            if ahead:
+                await ahead
+            await self._take_time(directory, size)
+        finally:
+            done.set_result(None)
+            if self._last_in_line[directory] is done:
+                del self._last_in_line[directory]
+
+    async def _take_time(self, path: str, size: int) -> None:
+        """A partition's latency is its own. The bandwidth is the whole device's."""
+        if rules := self._slowing(path):
+            now_ms = self._host.clock.elapsed_ms()
+            rates = [rule.bytes_per_second for rule in rules if rule.bytes_per_second]
+            transfer_ms = 1000 * size / min(rates) if rates else 0
+            self._busy_until_ms = max(self._busy_until_ms, now_ms) + transfer_ms
+            wait_ms = self._busy_until_ms - now_ms + sum(rule.delay_ms for rule in rules)
+            await self._rules_changed.until(lambda: self._slowing(path) != rules, wait_ms)
+
+    def _slowing(self, path: str) -> list[DiskRule]:
+        return [
+            rule
+            for rule in self._rules
+            if f"{path}/".startswith(rule.path) and (rule.delay_ms or rule.bytes_per_second)
+        ]

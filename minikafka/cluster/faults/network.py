@@ -1,0 +1,221 @@
+"""A network whose links can be cut, slowed or narrowed.
+
+A cut link is a black hole, as a real partition is: nothing fails, bytes just do not arrive, and
+they do if it heals before either end gives up. Each connection is shaped at one end, in both
+directions: between nodes at the broker that dialled, and for clients at the broker.
+"""
+
+from __future__ import annotations
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Mapping, Sequence
+
+from minikafka.cluster.faults.rules import LinkRule, Party
+from minikafka.host import Host, Network, Receiver, Socket
+from minikafka.wire.codec import Chunk
+
+WINDOW_BYTES = 1024 * 1024  # What may be on the wire before the sender has to wait.
+READ_BYTES = 64 * 1024
+
+
+class FaultyNetwork(Network):
+    def __init__(self, host: Host) -> None:
+        super().__init__(host)
+        self.own: Party = "controller"
+        self.internal_ports: Mapping[int, Party] = {}  # Where nodes listen for each other.
+        self.links: dict[tuple[Party, Party], Link] = {}
+
+    def new_socket(self, attach: Callable[[Socket], Receiver], *, dialled: bool) -> Socket:
+        return FaultySocket(self, attach, dialled)
+
+    def update(self, rules: Sequence[LinkRule]) -> None:
+        if rules or self.links:
+            self.links = {}
+            for rule in rules:
+                self.links.setdefault((rule.source, rule.target), Link()).add(rule)
+            for each in self._faulty_sockets():
+                each.reshape()
+
+    def drop_connections(self, party: Party) -> None:
+        for each in self._faulty_sockets():
+            if each.party == party:
+                each.abort()
+
+    def _faulty_sockets(self) -> list[FaultySocket]:
+        return [each for each in self.sockets if isinstance(each, FaultySocket)]
+
+
+class Link:
+    """One direction between two parties. All their connections share its capacity."""
+
+    def __init__(self) -> None:
+        self.cut = False
+        self._delay_s = 0.0
+        self._seconds_per_byte = 0.0
+        self._busy_until = 0.0
+
+    def add(self, rule: LinkRule) -> None:
+        self.cut |= rule.cut
+        self._delay_s += rule.delay_ms / 1000
+        if rule.bytes_per_second:
+            self._seconds_per_byte = max(self._seconds_per_byte, 1 / rule.bytes_per_second)
+
+    def arrival(self, now: float, size: int) -> float:
+        self._busy_until = max(now, self._busy_until) + size * self._seconds_per_byte
+        return self._busy_until + self._delay_s
+
+
+class Pipe:
+    """The bytes of one connection that are on a faulty link, in order."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, on_arrival: Callable[[], None]) -> None:
+        self.link: Link | None = None
+        self.size = 0
+        self._loop = loop
+        self._on_arrival = on_arrival
+        self._parcels: deque[tuple[float, bytes]] = deque()
+        self._timer: asyncio.TimerHandle | None = None
+
+    def put(self, data: bytes) -> None:
+        now = self._loop.time()
+        self._parcels.append((self.link.arrival(now, len(data)) if self.link else now, data))
+        self.size += len(data)
+
+    def take(self, max_bytes: int | None = None) -> bytes:
+        """What has arrived. If more is on its way, `on_arrival` is called when it is due."""
+        if not self._parcels or (self.link and self.link.cut):
+            return b""
+        due, data = self._parcels[0]
+        if (wait_s := due - self._loop.time()) > 0.0005:
+            self.stop_timer()
+            self._timer = self._loop.call_later(wait_s, self._on_arrival)
+            return b""
+        self._parcels.popleft()
+        if max_bytes is not None and len(data) > max_bytes:
+            self._parcels.appendleft((due, data[max_bytes:]))
+            data = data[:max_bytes]
+        self.size -= len(data)
+        return data
+
+    def move_to(self, link: Link | None) -> None:
+        parcels, self._parcels, self.size, self.link = self._parcels, deque(), 0, link
+        for _, data in parcels:
+            self.put(data)
+
+    def stop_timer(self) -> None:
+        if self._timer:
+            self._timer.cancel()
+
+    def clear(self) -> None:
+        self._parcels.clear()
+        self.size = 0
+        self.stop_timer()
+
+
+class FaultySocket(Socket):
+    """With no fault on its link and nothing left in its pipes, it is a plain socket."""
+
+    def __init__(
+        self, network: FaultyNetwork, attach: Callable[[Socket], Receiver], dialled: bool
+    ) -> None:
+        super().__init__(network, attach)
+        self.party: Party | None = None  # None where the other end does the shaping.
+        self._faults = network
+        self._dialled = dialled
+        self._outgoing = Pipe(network.host.loop, self._pass_outgoing)
+        self._incoming = Pipe(network.host.loop, self._pass_incoming)
+        self._landing: memoryview | None = None
+        self._ended = False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        if not self.closed:
+            ports = self._faults.internal_ports
+            if self._dialled:
+                self.party = ports.get(self.peer[1])
+            elif transport.get_extra_info("sockname")[1] not in ports:
+                self.party = "clients"
+            if self._faults.links:
+                self.reshape()
+
+    def reshape(self) -> None:
+        if self.party is not None:
+            own, links = self._faults.own, self._faults.links
+            self._outgoing.move_to(links.get((own, self.party)))
+            self._incoming.move_to(links.get((self.party, own)))
+            self._pass_outgoing()
+            self._pass_incoming()
+
+    @property
+    def congested(self) -> bool:
+        return self._buffer_full or bool(self._unsent) or self._outgoing.size > WINDOW_BYTES
+
+    def send(self, chunks: Sequence[Chunk]) -> None:
+        if self._outgoing.link is None and not self._outgoing.size:
+            super().send(chunks)
+        elif not self.closed:
+            plain = bytes, bytearray, memoryview
+            self._outgoing.put(b"".join(c if isinstance(c, plain) else c.read() for c in chunks))
+            self._host.loop.call_soon(self._pass_outgoing)
+
+    def _pass_outgoing(self) -> None:
+        was_congested = self.congested
+        while data := self._outgoing.take():
+            super().send([data])
+        if was_congested and not self.congested and self._receiver:
+            self._host.run(self._receiver.writable)
+
+    def get_buffer(self, sizehint: int) -> memoryview:
+        if self._incoming.link is None and not self._incoming.size:
+            self._landing = None
+            return super().get_buffer(sizehint)
+        self._landing = self._landing or memoryview(bytearray(READ_BYTES))
+        return self._landing
+
+    def buffer_updated(self, nbytes: int) -> None:
+        if self._landing is None:
+            super().buffer_updated(nbytes)
+        else:
+            self._incoming.put(bytes(self._landing[:nbytes]))
+            self._pass_incoming()
+
+    def _pass_incoming(self) -> None:
+        while self._receiver and self._incoming.size and super().may_read():
+            buffer = self._receiver.get_buffer()
+            if not (data := self._incoming.take(len(buffer))):
+                break
+            buffer[: len(data)] = data
+            self._host.run(self._receiver.buffer_updated, len(data))
+        super().update_reading()
+        if self._ended and not self._incoming.size:
+            self._finish()
+
+    def may_read(self) -> bool:
+        link = self._incoming.link
+        blocked = (link is not None and link.cut) or self._incoming.size >= WINDOW_BYTES
+        return not blocked and super().may_read()
+
+    def update_reading(self) -> None:
+        super().update_reading()
+        if self._incoming.size:
+            self._host.loop.call_soon(self._pass_incoming)
+
+    def abort(self) -> None:
+        self._incoming.clear()
+        if self._ended:
+            self._finish()
+        else:
+            super().abort()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self.closed:
+            self._incoming.clear()
+        self._ended = self.closed = True
+        self._outgoing.clear()
+        if not self._incoming.size:  # Otherwise the close arrives after what was sent before it.
+            self._finish()
+
+    def _finish(self) -> None:
+        self._incoming.clear()
+        super().connection_lost(None)

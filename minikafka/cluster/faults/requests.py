@@ -1,0 +1,213 @@
+"""Failing, delaying, recording and half-answering requests, between the handler and KafkaApis.
+
+While no rule is in force the interceptor is not in the path at all.
+"""
+
+from collections.abc import Iterator, Sequence
+from copy import copy
+from typing import Any
+
+from minikafka.broker import Broker
+from minikafka.cluster.faults.rules import Claim, Party, RecordedRequest, RequestRule, VersionRule
+from minikafka.cluster.layout import REPLICATION_LISTENER
+from minikafka.controller.controller import Controller
+from minikafka.host import Signal
+from minikafka.network.request_channel import CloseConnectionError, Request
+from minikafka.wire.api_keys import API_SPECS, ApiKeys
+from minikafka.wire.codec import Message, Structure
+from minikafka.wire.error_responses import PATHS, error_response
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.api_versions import ApiVersionsResponse
+from minikafka.wire.messages.fetch import (
+    FetchableTopicResponse,
+    FetchRequest,
+    FetchResponse,
+    PartitionData,
+)
+
+TOPIC_LISTS = ("topics", "topic_data", "topic_names", "topic_partitions", "v3_and_below_topics")
+SESSION_ERRORS = (Errors.FETCH_SESSION_ID_NOT_FOUND, Errors.INVALID_FETCH_SESSION_EPOCH)
+
+
+class RequestInterceptor:
+    def __init__(self, server: Broker | Controller, party: Party, claim: Claim) -> None:
+        self._server = server
+        self._image = server.metadata if isinstance(server, Broker) else server.image
+        self._party = party
+        self._claim = claim
+        self._rules: Sequence[RequestRule] = ()
+        self._max_versions: dict[int, int] = {}
+        self._rules_changed = Signal(server.host)
+        self._serve = server.request_channel.handler.handle
+
+    def update(self, rules: Sequence[RequestRule], versions: Sequence[VersionRule]) -> None:
+        self._rules = rules
+        self._max_versions = {}
+        for rule in versions:
+            for key, version in rule.max_versions.items():
+                self._max_versions[key] = min(version, self._max_versions.get(key, version))
+        handler = self._server.request_channel.handler
+        handler.handle = self._intercept if rules or versions else self._serve
+        self._rules_changed.notify()
+
+    async def _intercept(self, request: Request[Any]) -> Message | None:
+        fired: list[RequestRule] = []
+        for rule in self._rules:
+            ends_request = any(each.action in ("fail", "lose_reply") for each in fired)
+            applies = (rule.action == "record" or not ends_request) and self._matches(rule, request)
+            if applies and await self._claim(rule.id, self._summarise(request)):
+                fired.append(rule)
+        await self._hold(fired, "delay")
+        if failure := next((rule for rule in fired if rule.action == "fail"), None):
+            response = await self._fail(request, failure)
+        elif self._max_versions and self._is_from_client(request):
+            response = await self._serve_as_older(request)
+        else:
+            response = await self._serve(request)
+        await self._hold(fired, "delay_reply")
+        if any(rule.action == "lose_reply" for rule in fired):
+            raise CloseConnectionError("a fault loses the reply")
+        return response
+
+    async def _hold(self, fired: list[RequestRule], action: str) -> None:
+        for rule in fired:
+            if rule.action == action:
+                await self._rules_changed.until(
+                    lambda rule=rule: rule not in self._rules,  # type: ignore[misc]
+                    rule.delay_ms,
+                )
+
+    def _matches(self, rule: RequestRule, request: Request[Any]) -> bool:
+        if rule.client_id is not None:
+            from_sender = request.header.client_id == rule.client_id
+        else:
+            from_sender = self._is_from_client(request) or self._party == "controller"
+        return (
+            from_sender
+            and rule.api_key in (None, request.header.api_key)
+            and (rule.topic is None or rule.topic in self._topics(request.body))
+        )
+
+    def _is_from_client(self, request: Request[Any]) -> bool:
+        return self._party != "controller" and request.connection.listener != REPLICATION_LISTENER
+
+    async def _fail(self, request: Request[Any], rule: RequestRule) -> Message | None:
+        """Fail what the rule names, and serve the rest of the request."""
+        body, key = request.body, request.header.api_key
+        error = KafkaError(Errors(rule.error_code), "Injected by a fault.")
+        if key == ApiKeys.PRODUCE and body.acks == 0:
+            raise CloseConnectionError("a fault fails its acks=0 write")
+        if key == ApiKeys.FETCH and isinstance(self._server, Broker):
+            return await self._fail_fetch(request, rule.topic, error.code)
+        field = next((name for name in TOPIC_LISTS if getattr(body, name, None)), None)
+        paths = PATHS.get(API_SPECS[key].name)
+        if field is None or paths is None or (rule.topic is None and key != ApiKeys.METADATA):
+            whole: Message = error_response(body, error)
+            return whole
+        failed, entries = copy(body), getattr(body, field)
+        hit = [each for each in entries if rule.topic in (None, self._topic_name(each))]
+        setattr(failed, field, hit)
+        setattr(body, field, [each for each in entries if each not in hit])
+        response = await self._serve(request)
+        answers = paths[0].split()[0].partition("=")[0]
+        getattr(response, answers).extend(getattr(error_response(failed, error), answers))
+        return response
+
+    async def _fail_fetch(
+        self, request: Request[FetchRequest], topic: str | None, code: Errors
+    ) -> Message:
+        """Reading changes nothing, so serve it, which keeps its session going, and swap answers."""
+        if code in SESSION_ERRORS:
+            return FetchResponse(error_code=code)
+        wanted = self._fetched_partitions(request.body)
+        request.body.max_wait_ms = 0
+        response = await self._serve(request)
+        assert isinstance(response, FetchResponse)
+        if not response.error_code:
+            response.responses = [
+                each for each in response.responses if topic not in (None, self._topic_name(each))
+            ]
+            for name, indexes in wanted.items():
+                answer = FetchableTopicResponse(*((name,) if isinstance(name, str) else ("", name)))
+                answer.partitions = [PartitionData(each, code, -1, records=b"") for each in indexes]
+                if topic in (None, self._topic_name(answer)):
+                    response.responses.append(answer)
+        return response
+
+    async def _serve_as_older(self, request: Request[Any]) -> Message | None:
+        key, limits = request.header.api_key, self._max_versions
+        if request.version > limits.get(key, request.version):
+            if key != ApiKeys.API_VERSIONS:
+                raise CloseConnectionError(
+                    f"a fault hides {API_SPECS[key].name} v{request.version}"
+                )
+            request.version = 0
+        response = await self._serve(request)
+        if isinstance(response, ApiVersionsResponse):
+            for api in response.api_keys:
+                api.max_version = min(api.max_version, limits.get(api.api_key, api.max_version))
+            response.api_keys = [
+                api for api in response.api_keys if api.min_version <= api.max_version
+            ]
+        return response
+
+    def _summarise(self, request: Request[Any]) -> RecordedRequest:
+        return RecordedRequest(
+            self._server.host.clock.now_ms(),
+            self._party,
+            API_SPECS[request.header.api_key].name,
+            request.version,
+            request.header.client_id,
+            self._topics(request.body),
+            _plain(request.body),
+        )
+
+    def _topics(self, body: Message) -> list[str]:
+        entries = (
+            self._fetched_partitions(body) if isinstance(body, FetchRequest) else _entries(body)
+        )
+        return list(dict.fromkeys(filter(None, map(self._topic_name, entries))))
+
+    def _fetched_partitions(self, body: FetchRequest) -> dict[str | bytes, dict[int, None]]:
+        """A fetch in a session reads more than it names."""
+        keys = [
+            (t.topic or t.topic_id, each.partition) for t in body.topics for each in t.partitions
+        ]
+        if isinstance(self._server, Broker) and body.session_epoch > 0:
+            session = self._server.replica_manager.fetch_sessions.sessions.get(body.session_id)
+            keys += session.targets if session else ()
+        gone = {
+            (t.topic or t.topic_id, i) for t in body.forgotten_topics_data for i in t.partitions
+        }
+        found: dict[str | bytes, dict[int, None]] = {}
+        for topic, index in keys:
+            if (topic, index) not in gone:
+                found.setdefault(topic, {})[index] = None
+        return found
+
+    def _topic_name(self, entry: object) -> str | None:
+        if isinstance(entry, Structure):
+            names = (getattr(entry, field, None) for field in ("name", "topic", "topic_id"))
+            entry = next(filter(None, names), None)
+        if isinstance(entry, bytes) and entry in self._image.topics_by_id:
+            return self._image.topics_by_id[entry].name
+        return entry if isinstance(entry, str) else None
+
+
+def _entries(structure: Structure) -> Iterator[object]:
+    """The members of every list of topics, at any depth."""
+    for field in structure.__slots__:
+        if isinstance(value := getattr(structure, field), list):
+            if field in TOPIC_LISTS:
+                yield from value
+            else:
+                for item in value:
+                    yield from _entries(item) if isinstance(item, Structure) else ()
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, Structure):
+        return {field: _plain(getattr(value, field)) for field in value.__slots__}
+    if isinstance(value, list):
+        return [_plain(each) for each in value]
+    return len(value) if isinstance(value, memoryview) else value

@@ -1,0 +1,68 @@
+"""Faults that are done to files: a flipped byte, and a power cut."""
+
+import contextlib
+import os
+from collections.abc import Awaitable, Callable
+
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.faults.rules import Party
+from minikafka.cluster.node import Node
+from minikafka.cluster.runner import Runner
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.log.log import Log
+
+
+async def lose_power(supervisor: Supervisor, node: Runner, *, detect: bool) -> None:
+    if not node.running:
+        raise ClusterError(f"{node.spec.name} is not running")
+    await node.resume()
+    synced_sizes = await node.call(die_and_list_unsynced)
+    await supervisor.kill_node(node, detect=detect)
+    for path, size in synced_sizes.items():
+        os.truncate(path, size)
+
+
+def die_and_list_unsynced(node: Node) -> dict[str, int]:
+    node.host.kill()
+    return {file.path: file.synced_size for file in node.host.disk.unsynced}
+
+
+async def flip_byte(
+    supervisor: Supervisor, broker_id: int, topic: str, index: int, offset: int
+) -> Callable[[], Awaitable[None]]:
+    """Returns the way to flip it back."""
+    path, start, end = await supervisor.broker(broker_id).call(locate_batch, topic, index, offset)
+    with open(path, "r+b") as file:
+        good = os.pread(file.fileno(), end - start, start)
+        bad = good[:-2] + bytes([good[-2] ^ 0xFF]) + good[-1:]
+        os.pwrite(file.fileno(), bad, start)
+
+    async def repair() -> None:
+        with contextlib.suppress(FileNotFoundError), open(path, "r+b") as file:
+            if os.pread(file.fileno(), len(bad), start) == bad:  # Unless recovery cut it off.
+                os.pwrite(file.fileno(), good, start)
+
+    return repair
+
+
+def locate_batch(node: Node, topic: str, index: int, offset: int) -> tuple[str, int, int]:
+    log = _log(node, topic, index)
+    for segment in log.segments_from(offset) if offset >= log.log_start_offset else ():
+        if found := segment.locate(offset):
+            return segment.file.path, found[0], sum(found)
+    raise ClusterError(f"{node.spec.name} has no offset {offset} of {topic}-{index}")
+
+
+async def log_directory(supervisor: Supervisor, party: Party, topic: str, index: int) -> str:
+    return await supervisor.node(party).call(directory_of, topic, index)
+
+
+def directory_of(node: Node, topic: str, index: int) -> str:
+    return _log(node, topic, index).directory
+
+
+def _log(node: Node, topic: str, index: int) -> Log:
+    partitions = {} if node.spec.is_controller else node.broker.replica_manager.partitions
+    if (topic, index) not in partitions:
+        raise ClusterError(f"{node.spec.name} has no replica of {topic}-{index}")
+    return partitions[topic, index].log

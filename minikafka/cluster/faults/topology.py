@@ -1,0 +1,96 @@
+"""Moving leaders, and adding and removing brokers, by the controller's ordinary means."""
+
+from copy import copy
+
+from minikafka.cluster import topics
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.node import Node
+from minikafka.cluster.probes import PartitionState
+from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.wire.messages.alter_partition_reassignments import (
+    AlterPartitionReassignmentsRequest,
+    ReassignablePartition,
+    ReassignableTopic,
+)
+from minikafka.wire.messages.unregister_broker import UnregisterBrokerRequest
+
+MOVE_TIMEOUT_S = 30
+
+
+async def move_leader(supervisor: Supervisor, state: PartitionState, to: int | None) -> int:
+    """A broker that has no replica takes over the old leader's."""
+    if to is None:
+        alive = [broker_id for broker_id, each in supervisor.brokers.items() if each.responsive]
+        others = [*(each for each in state.replicas if each in state.isr), *alive]
+        to = next((each for each in others if each != state.leader), None)
+        if to is None:
+            raise ClusterError(f"No other broker can lead {state.topic}-{state.partition}")
+    if not supervisor.broker(to).responsive:
+        raise ClusterError(f"Broker {to} cannot lead, as it is stopped or paused")
+    if to not in state.replicas:
+        kept = [each for each in state.replicas if each != state.leader][: len(state.replicas) - 1]
+        await _reassign(supervisor, state, [to, *kept])
+    await wait_until(
+        lambda: topics.state(supervisor, state.topic, state.partition),
+        lambda seen: to in seen.isr,
+        f"broker {to} to be in sync",
+        MOVE_TIMEOUT_S,
+    )
+    await supervisor.controller.call(elect, state.topic, state.partition, to)
+    await supervisor.settle()
+    return to
+
+
+async def restore_leader(supervisor: Supervisor, before: PartitionState) -> None:
+    """As far as the topic and its old brokers are still there."""
+    states = await supervisor.partition_states(before.topic)
+    present = {broker_id for broker_id, each in supervisor.brokers.items() if each.responsive}
+    if before.partition < len(states) and before.leader in present:
+        if states[before.partition].replicas != before.replicas and present >= set(before.replicas):
+            await _reassign(supervisor, before, before.replicas)
+        now = await topics.state(supervisor, before.topic, before.partition)
+        await move_leader(supervisor, now, before.leader)
+
+
+def elect(node: Node, topic: str, index: int, leader: int) -> None:
+    state = node.image.partition(topic, index)
+    if state is None or leader not in state.isr:
+        raise ClusterError(f"Broker {leader} is not in the ISR of {topic}-{index}")
+    target = copy(state)
+    target.leader = leader
+    control = node.controller.replication_control
+    control.commit([control.change(state, target)], "a fault moved it")
+
+
+async def remove_broker(supervisor: Supervisor, broker_id: int) -> None:
+    """Move its replicas to the other brokers, stop it, and unregister it."""
+    runner = supervisor.broker(broker_id)
+    others = [
+        key for key, each in supervisor.brokers.items() if each.responsive and key != broker_id
+    ]
+    if not others:
+        raise ClusterError(f"Broker {broker_id} cannot be removed: no other is running")
+    held = [each for each in await supervisor.partition_states() if broker_id in each.replicas]
+    for number, state in enumerate(held):
+        replicas = [each for each in state.replicas if each != broker_id]
+        if spare := [each for each in others if each not in replicas]:
+            replicas.append(spare[number % len(spare)])
+        await _reassign(supervisor, state, replicas)
+    await supervisor.stop_node(runner)
+    response = await supervisor.decide(UnregisterBrokerRequest(broker_id))
+    topics.check(f"unregister broker {broker_id}", response.error_code, response.error_message)
+    supervisor.forget_broker(broker_id)
+
+
+async def _reassign(supervisor: Supervisor, state: PartitionState, replicas: list[int]) -> None:
+    name = f"{state.topic}-{state.partition}"
+    topic = ReassignableTopic(state.topic, [ReassignablePartition(state.partition, replicas)])
+    response = await supervisor.decide(AlterPartitionReassignmentsRequest(topics=[topic]))
+    result = response.responses[0].partitions[0]
+    topics.check(f"reassign {name}", result.error_code, result.error_message)
+    await wait_until(
+        lambda: topics.state(supervisor, state.topic, state.partition),
+        lambda seen: set(seen.replicas) == set(replicas),
+        f"{name} to move to {replicas}",
+        MOVE_TIMEOUT_S,
+    )

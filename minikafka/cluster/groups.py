@@ -1,0 +1,163 @@
+"""Looking at consumer groups and waiting on them, for `Cluster`."""
+
+from typing import NamedTuple
+
+from minikafka.cluster import probes, topics
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.node import Node
+from minikafka.cluster.probes import PartitionState
+from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.coordinator.partitioning import partition_for
+from minikafka.wire.codec import MalformedMessageError
+from minikafka.wire.errors import Errors
+from minikafka.wire.messages.consumer_protocol import ConsumerProtocolAssignment
+from minikafka.wire.messages.describe_groups import DescribeGroupsRequest
+from minikafka.wire.messages.list_groups import ListGroupsRequest
+from minikafka.wire.messages.offset_fetch import OffsetFetchRequest
+from minikafka.wire.topics import CONSUMER_OFFSETS, TRANSACTION_STATE
+
+LOADING_S = 5
+MOVING = (Errors.NOT_COORDINATOR, Errors.COORDINATOR_LOAD_IN_PROGRESS)
+
+
+class GroupMember(NamedTuple):
+    member_id: str
+    client_id: str
+    instance_id: str | None
+    assignment: set[tuple[str, int]]
+
+
+class GroupState(NamedTuple):
+    name: str
+    state: str  # Empty, PreparingRebalance, CompletingRebalance, Stable, or Dead if there is none.
+    members: list[GroupMember]
+
+
+async def names(supervisor: Supervisor) -> list[str]:
+    found = []
+    for broker in supervisor.brokers.values():
+        if broker.responsive:
+            listed = await broker.call(probes.ask, ListGroupsRequest(), 0)
+            found += [group.group_id for group in listed.groups]
+    return sorted(set(found))
+
+
+async def home_of(
+    supervisor: Supervisor, group: str | None, transactional_id: str | None = None
+) -> PartitionState:
+    """The internal partition whose leader is the coordinator."""
+    if (group is None) == (transactional_id is None):
+        raise ValueError("name either a group or a transactional id")
+    topic = TRANSACTION_STATE if group is None else CONSUMER_OFFSETS
+    if not await supervisor.partition_states(topic):
+        await supervisor.any_broker().call(create_internal_topic, topic)
+        await supervisor.settle()
+    states = await topics.states(supervisor, topic, None)
+    return states[partition_for(group or transactional_id or "", len(states))]
+
+
+async def create_internal_topic(node: Node, topic: str) -> None:
+    await node.broker.topic_creator.create(topic)
+
+
+async def describe(supervisor: Supervisor, group: str) -> GroupState:
+    async def ask() -> tuple[int, GroupState]:
+        coordinator = supervisor.leader_of(await home_of(supervisor, group))
+        found = (await coordinator.call(probes.ask, DescribeGroupsRequest([group]), 5)).groups[0]
+        members = [
+            GroupMember(
+                each.member_id,
+                each.client_id,
+                each.group_instance_id,
+                _parse(each.member_assignment),
+            )
+            for each in found.members
+        ]
+        return found.error_code, GroupState(group, found.group_state, members)
+
+    what = f"the coordinator of {group}"
+    code, state = await wait_until(ask, lambda seen: seen[0] not in MOVING, what, LOADING_S)
+    topics.check(f"describe group {group!r}", code)
+    return state
+
+
+async def committed_offsets(supervisor: Supervisor, group: str) -> dict[tuple[str, int], int]:
+    async def ask() -> tuple[int, dict[tuple[str, int], int]]:
+        coordinator = supervisor.leader_of(await home_of(supervisor, group))
+        found = await coordinator.call(probes.ask, OffsetFetchRequest(group, None), 7)
+        return found.error_code, {
+            (topic.name, each.partition_index): each.committed_offset
+            for topic in found.topics
+            for each in topic.partitions
+        }
+
+    what = f"the coordinator of {group}"
+    code, offsets = await wait_until(ask, lambda seen: seen[0] not in MOVING, what, LOADING_S)
+    topics.check(f"read the offsets of group {group!r}", code)
+    return dict(sorted(offsets.items()))
+
+
+async def lag(supervisor: Supervisor, group: str, topic: str | None) -> dict[tuple[str, int], int]:
+    """Where nothing is committed, the whole log counts."""
+    committed = await committed_offsets(supervisor, group)
+    assigned = [each.assignment for each in (await describe(supervisor, group)).members]
+    wanted = [topic] if topic else sorted({name for name, _ in set(committed).union(*assigned)})
+    lags = {}
+    for name in wanted:
+        for state in await topics.states(supervisor, name, None):
+            key = name, state.partition
+            start, end = await supervisor.leader_of(state).call(probes.offset_range, *key)
+            lags[key] = max(0, end - max(start, committed.get(key, start)))
+    return lags
+
+
+async def wait_for_assignment(
+    supervisor: Supervisor, group: str, members: int | None, timeout_s: float
+) -> GroupState:
+    def is_assigned(seen: GroupState) -> bool:
+        counted = members in (None, len(seen.members))
+        return seen.state == "Stable" and counted and any(each.assignment for each in seen.members)
+
+    def show(seen: GroupState) -> str:
+        shares = {each.member_id: sorted(each.assignment) for each in seen.members}
+        return "no such group" if seen.state == "Dead" else f"it {seen.state}, with {shares}"
+
+    what = f"group {group} to be stable with {members or 'any'} members and an assignment"
+    return await wait_until(lambda: describe(supervisor, group), is_assigned, what, timeout_s, show)
+
+
+async def wait_for_lag(
+    supervisor: Supervisor, group: str, topic: str | None, at_most: int, timeout_s: float
+) -> None:
+    await wait_until(
+        lambda: lag(supervisor, group, topic),
+        lambda seen: seen and sum(seen.values()) <= at_most,
+        f"the lag of group {group} to be at most {at_most}",
+        timeout_s,
+        lambda seen: str(seen or "no commit and no assignment"),
+    )
+
+
+async def expire_member(supervisor: Supervisor, group: str, member: str | None) -> str:
+    members = (await describe(supervisor, group)).members
+    matches = [each.member_id for each in members if member is None or member in each[:3]]
+    if not matches:
+        known = [each.member_id for each in members]
+        raise ClusterError(f"Group {group!r} has no member {member!r}; its members are {known}")
+    coordinator = supervisor.leader_of(await home_of(supervisor, group))
+    await coordinator.call(end_session, group, matches[0])
+    return matches[0]
+
+
+def end_session(node: Node, group: str, member_id: str) -> None:
+    node.broker.group_coordinator.expire_member(group, member_id)
+
+
+def _parse(assignment: bytes) -> set[tuple[str, int]]:
+    try:  # A version comes first. Every version starts as the first did.
+        decoded = ConsumerProtocolAssignment.decode(memoryview(assignment), 0, 2)
+    except MalformedMessageError:
+        return set()  # None yet, or not a consumer's.
+    return {
+        (each.topic, index) for each in decoded.assigned_partitions for index in each.partitions
+    }

@@ -1,0 +1,95 @@
+"""Putting records into a topic without a client, for `Cluster.produce`."""
+
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from struct import iter_unpack
+
+from minikafka.cluster import topics
+from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.node import Node
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.log.validator import AppendOrigin
+from minikafka.wire.errors import KafkaError
+from minikafka.wire.records import Record, build_batch
+
+Data = bytes | str | None
+Seed = Data | tuple[Data, Data] | tuple[Data, Data, Mapping[str, Data]]
+
+BATCH_BYTES = 16 * 1024
+TIMEOUT_MS = 30_000
+
+
+async def produce(
+    supervisor: Supervisor,
+    topic: str,
+    seeds: Iterable[Seed],
+    partition: int | None,
+    timestamp_ms: int | None,
+) -> None:
+    if isinstance(seeds, bytes | str):
+        raise TypeError("records must be a list of values or of (key, value) pairs, not one value")
+    timestamp_ms = int(time.time() * 1000) if timestamp_ms is None else timestamp_ms
+    records = [_record(seed, timestamp_ms) for seed in seeds]
+    states = await topics.states(supervisor, topic, partition)
+    shares: list[list[Record]] = [[] for _ in states]
+    for number, record in enumerate(records):
+        choice = number if record.key is None else murmur2(record.key) & 0x7FFFFFFF
+        shares[choice % len(states)].append(record)
+    for state, share in zip(states, shares, strict=True):
+        if share:
+            await supervisor.leader_of(state).call(append, topic, state.partition, share)
+
+
+async def append(node: Node, topic: str, index: int, records: list[Record]) -> None:
+    """What an acks=all Produce does."""
+    replicas = node.broker.replica_manager
+    try:
+        partition = replicas.get_partition(topic, index)
+        for batch in map(build_batch, _in_batches(records)):
+            write = await replicas.append_to_local_log(partition, batch, -1, AppendOrigin.CLIENT)
+            await replicas.await_replication([write], TIMEOUT_MS)
+            if write.error:
+                raise write.error
+    except KafkaError as error:
+        raise ClusterError(f"Cannot write to {topic}-{index}: {error}") from None
+
+
+def _in_batches(records: list[Record]) -> Iterator[list[Record]]:
+    batch: list[Record] = []
+    size = 0
+    for record in records:
+        length = 16 + len(record.key or b"") + len(record.value or b"")
+        if batch and size + length > BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+        batch.append(record)
+        size += length
+    yield batch
+
+
+def _record(seed: Seed, timestamp_ms: int) -> Record:
+    key, value, *rest = seed if isinstance(seed, tuple) else (None, seed)
+    headers = [(name.encode(), _bytes(data)) for each in rest for name, data in each.items()]
+    return Record(_bytes(key), _bytes(value), timestamp_ms, headers)
+
+
+def _bytes(data: object) -> bytes | None:
+    if data is None or isinstance(data, bytes):
+        return data
+    if isinstance(data, str):
+        return data.encode()
+    raise TypeError(f"keys and values are bytes, str or None, not {type(data).__name__}")
+
+
+def murmur2(key: bytes) -> int:
+    """The hash by which the Java producer, kafka-python and aiokafka choose a key's partition."""
+    factor, mask = 0x5BD1E995, 0xFFFFFFFF
+    whole = len(key) // 4 * 4
+    state: int = 0x9747B28C ^ len(key)
+    for (word,) in iter_unpack("<I", key[:whole]):
+        word = word * factor & mask
+        state = (state * factor ^ (word ^ word >> 24) * factor) & mask
+    if key[whole:]:
+        state = (state ^ int.from_bytes(key[whole:], "little")) * factor & mask
+    state = (state ^ state >> 13) * factor & mask
+    return state ^ state >> 15
