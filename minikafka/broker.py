@@ -9,7 +9,13 @@ log and tells the ReplicaManager what to lead and what to follow.
 Mirrors Kafka's BrokerServer and BrokerMetadataPublisher.
 """
 
+from __future__ import annotations
+
+from functools import cached_property
+from typing import TYPE_CHECKING
+
 from minikafka.apis.kafka_apis import KafkaApis
+from minikafka.cleanup.manager import LogCleanup
 from minikafka.config import BrokerConfig, Endpoint
 from minikafka.coordinator.producer_ids import ProducerIdManager
 from minikafka.host import Host
@@ -22,8 +28,13 @@ from minikafka.network.client import NetworkClient
 from minikafka.network.request_channel import RequestChannel
 from minikafka.network.socket_server import SocketServer
 from minikafka.replication.alter_partition import AlterPartitionManager
+from minikafka.replication.partition import Partition
 from minikafka.replication.replica_manager import ReplicaManager
 from minikafka.wire.codec import RequestMessage, Response
+from minikafka.wire.topics import CONSUMER_OFFSETS
+
+if TYPE_CHECKING:
+    from minikafka.coordinator.group.coordinator import GroupCoordinator
 
 FORWARD_TIMEOUT_MS = 60_000
 HANDOVER_MS = 500
@@ -50,6 +61,8 @@ class Broker:
         self.replica_manager = ReplicaManager(
             host, config, self.metadata, self.log_manager, self.alter_partition
         )
+        self.log_cleanup = LogCleanup(host, config, self.log_manager, self.replica_manager)
+        self.replica_manager.leadership_listeners.append(self._wake_coordinator)
         self.apis = KafkaApis(self)
         self.request_channel = RequestChannel(host, config, self.apis.handle)
         self.socket_server = SocketServer(
@@ -59,6 +72,12 @@ class Broker:
             Endpoint(name, address, port or self.socket_server.listeners[name].port)
             for name, address, port in config.advertised_listeners
         ]
+
+    @cached_property
+    def group_coordinator(self) -> GroupCoordinator:
+        from minikafka.coordinator.group.coordinator import GroupCoordinator
+
+        return GroupCoordinator(self.host, self.config, self.metadata, self.replica_manager)
 
     async def startup(self) -> None:
         """Return when the broker is unfenced and serving."""
@@ -74,6 +93,7 @@ class Broker:
         await metadata.changed.until(lambda: metadata.next_offset > lifecycle.broker_epoch)
         await self.log_manager.startup(self.replica_manager.log_config)
         self.replica_manager.startup()
+        self.log_cleanup.startup()
         metadata.publishers.append(self.replica_manager.apply_delta)
 
         await lifecycle.unfence()
@@ -103,6 +123,11 @@ class Broker:
         if self.metadata.is_active(self.id):
             return self.id
         return next(iter(self.metadata.active_brokers()), -1)
+
+    def _wake_coordinator(self, partition: Partition) -> None:
+        """A coordinator is built on first use, but its timeouts must run even if nobody asks."""
+        if partition.is_leader and partition.key.topic == CONSUMER_OFFSETS:
+            _ = self.group_coordinator
 
     def _apply_broker_config(self, delta: MetadataDelta) -> None:
         if any(kind == ResourceType.BROKER for kind, _ in delta.configs):

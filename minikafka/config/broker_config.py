@@ -6,6 +6,7 @@ so the hot path reads plain attributes. Mirrors Kafka's KafkaConfig and DynamicB
 """
 
 from collections.abc import Mapping
+from typing import Any
 
 from minikafka.config import describe, listeners
 from minikafka.config.describe import ConfigEntry, ConfigSource, Layers
@@ -15,8 +16,8 @@ from minikafka.config.log_config import (
     topic_values,
     validate_topic_defaults,
 )
-from minikafka.config.setting import invalid, to_text
-from minikafka.config.table import broker_value, declared_attributes, validate_broker_values
+from minikafka.config.setting import Setting, invalid, to_text
+from minikafka.config.table import TOPIC_SETTINGS, broker_value, declared_attributes, validate_broker_values
 
 
 class BrokerConfig:
@@ -37,6 +38,7 @@ class BrokerConfig:
     max_connections: int
     request_timeout_ms: int
     fetch_max_bytes: int
+    max_request_partition_size_limit: int
     max_incremental_fetch_session_cache_slots: int
 
     # Topics
@@ -67,13 +69,24 @@ class BrokerConfig:
     unclean_leader_election_interval_ms: int
 
     # Logs
+    log_initial_task_delay_ms: int
     log_retention_check_interval_ms: int
+    log_cleaner_enable: bool
+    log_cleaner_backoff_ms: int
+    log_cleaner_dedupe_buffer_size: int
     log_flush_scheduler_interval_ms: int
     producer_id_expiration_ms: int
     producer_id_expiration_check_interval_ms: int
 
     # Groups and transactions
     group_initial_rebalance_delay_ms: int
+    group_min_session_timeout_ms: int
+    group_max_session_timeout_ms: int
+    group_max_size: int
+    offset_metadata_max_bytes: int
+    offsets_commit_timeout_ms: int
+    offsets_retention_minutes: int
+    offsets_retention_check_interval_ms: int
     offsets_topic_num_partitions: int
     offsets_topic_replication_factor: int
     offsets_topic_segment_bytes: int
@@ -123,6 +136,10 @@ class BrokerConfig:
             self._topic_defaults, self.minikafka_max_decompressed_bytes
         )
 
+    def value(self, key: str) -> Any:
+        """The value in force of any broker setting, whether or not it has effect."""
+        return broker_value(self._settings, key)
+
     def is_set(self, key: str) -> bool:
         """Whether someone chose a value, at start or since."""
         return key in self._settings
@@ -143,7 +160,17 @@ class BrokerConfig:
 
     def describe_topic(self, overrides: Mapping[str, str]) -> list[ConfigEntry]:
         values = topic_values(self._topic_defaults, overrides)
-        return describe.describe_topic(values, overrides, self._layers)
+        source = ConfigSource.DYNAMIC_TOPIC_CONFIG
+        return describe.describe_resource(TOPIC_SETTINGS, values, overrides, source, self._layers)
+
+    def describe_inert(
+        self, table: Mapping[str, Setting], overrides: Mapping[str, str], source: ConfigSource
+    ) -> list[ConfigEntry]:
+        values = {}
+        for key, setting in table.items():
+            inherited = self._settings.get(setting.synonyms[0]) if setting.synonyms else None
+            values[key] = overrides.get(key, inherited or setting.default)
+        return describe.describe_resource(table, values, overrides, source, self._layers)
 
     def _check_replica_fetch_wait(self) -> None:
         """A follower that is merely waiting for records must not look slow or dead."""

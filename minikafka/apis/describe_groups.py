@@ -1,0 +1,51 @@
+"""DescribeGroups: the state and members of groups. A group that does not exist is Dead."""
+
+from minikafka.apis.authorized_operations import ON_GROUP
+from minikafka.broker import Broker
+from minikafka.coordinator.group.classic_group import ClassicGroup, GroupState
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.describe_groups import (
+    DescribedGroup,
+    DescribedGroupMember,
+    DescribeGroupsRequest,
+    DescribeGroupsResponse,
+)
+
+FIRST_VERSION_WITH_GROUP_NOT_FOUND = 6
+
+
+async def handle(broker: Broker, request: Request[DescribeGroupsRequest]) -> DescribeGroupsResponse:
+    response = DescribeGroupsResponse()
+    for group_id in request.body.groups:
+        response.groups.append(answer := DescribedGroup(group_id=group_id))
+        try:
+            if group := broker.group_coordinator.group(group_id):
+                _describe(group, answer)
+            else:
+                answer.group_state = GroupState.DEAD
+                if request.version >= FIRST_VERSION_WITH_GROUP_NOT_FOUND:
+                    raise KafkaError(Errors.GROUP_ID_NOT_FOUND, f"There is no group {group_id}.")
+            if request.body.include_authorized_operations:
+                answer.authorized_operations = ON_GROUP
+        except KafkaError as error:
+            answer.error_code, answer.error_message = error.code, error.message
+    return response
+
+
+def _describe(group: ClassicGroup, answer: DescribedGroup) -> None:
+    """Until a rebalance ends, neither the protocol nor the subscriptions are settled."""
+    stable = group.state is GroupState.STABLE
+    answer.group_state, answer.protocol_type = group.state, group.protocol_type
+    answer.protocol_data = group.protocol or "" if stable else ""
+    answer.members = [
+        DescribedGroupMember(
+            member.id,
+            member.instance_id,
+            member.client_id,
+            member.client_host,
+            group.metadata_of(member) if stable else b"",
+            member.assignment,
+        )
+        for member in group.members.values()
+    ]

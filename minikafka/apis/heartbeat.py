@@ -1,0 +1,16 @@
+"""Heartbeat: keep a member's session alive. The error code is how it learns of a rebalance."""
+
+from minikafka.broker import Broker
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.heartbeat import HeartbeatRequest, HeartbeatResponse
+
+
+async def handle(broker: Broker, request: Request[HeartbeatRequest]) -> HeartbeatResponse:
+    try:
+        broker.group_coordinator.membership(request.body.group_id).heartbeat(request.body)
+    except KafkaError as error:
+        # Sessions start afresh once the group is loaded, so there is no need to alarm the member.
+        if error.code != Errors.COORDINATOR_LOAD_IN_PROGRESS:
+            raise
+    return HeartbeatResponse()

@@ -1,0 +1,46 @@
+"""OffsetCommit: store how far a group has read. The answer waits until that is replicated."""
+
+from minikafka.broker import Broker
+from minikafka.coordinator.group.commit_batch import CommitBatch
+from minikafka.coordinator.group.offset_manager import Committer
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.offset_commit import (
+    OffsetCommitRequest,
+    OffsetCommitResponse,
+    OffsetCommitResponsePartition,
+    OffsetCommitResponseTopic,
+)
+
+FIRST_VERSION_WITH_GROUP_NOT_FOUND = 9
+FIRST_VERSION_WITH_TOPIC_IDS = 10
+
+
+async def handle(broker: Broker, request: Request[OffsetCommitRequest]) -> OffsetCommitResponse:
+    body, metadata = request.body, broker.metadata
+    by_id = request.version >= FIRST_VERSION_WITH_TOPIC_IDS
+    batch = CommitBatch(broker.config, broker.host.clock.now_ms(), body.retention_time_ms)
+    response = OffsetCommitResponse()
+    for asked in body.topics:
+        topic = (
+            metadata.topics_by_id.get(asked.topic_id) if by_id else metadata.topics.get(asked.name)
+        )
+        answers = [OffsetCommitResponsePartition(each.partition_index) for each in asked.partitions]
+        response.topics.append(OffsetCommitResponseTopic(asked.name, asked.topic_id, answers))
+        for partition, answer in zip(asked.partitions, answers, strict=True):
+            if by_id and topic is None:
+                answer.error_code = Errors.UNKNOWN_TOPIC_ID
+            else:
+                batch.add(topic, partition, answer)
+
+    committer = Committer(
+        body.group_id, body.member_id, body.group_instance_id, body.generation_id_or_member_epoch
+    )
+    try:
+        if batch.answers:
+            await broker.group_coordinator.offsets(body.group_id).commit(committer, batch.offsets)
+    except KafkaError as error:
+        too_old = request.version < FIRST_VERSION_WITH_GROUP_NOT_FOUND
+        no_group = error.code == Errors.GROUP_ID_NOT_FOUND
+        batch.fail(Errors.ILLEGAL_GENERATION if no_group and too_old else error.code)
+    return response

@@ -1,0 +1,106 @@
+"""OffsetFetch: where a group should resume. A partition with no commit gives -1, not an error."""
+
+from minikafka.broker import Broker
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.group_records import OffsetCommitValue
+from minikafka.wire.messages.offset_fetch import (
+    OffsetFetchRequest,
+    OffsetFetchRequestGroup,
+    OffsetFetchRequestTopics,
+    OffsetFetchResponse,
+    OffsetFetchResponseGroup,
+    OffsetFetchResponsePartition,
+    OffsetFetchResponsePartitions,
+    OffsetFetchResponseTopic,
+    OffsetFetchResponseTopics,
+)
+from minikafka.wire.topics import TopicPartition
+
+FIRST_VERSION_WITH_GROUP_ERROR = 2
+FIRST_VERSION_WITH_MANY_GROUPS = 8
+FIRST_VERSION_WITH_TOPIC_IDS = 10
+NO_OFFSET = OffsetCommitValue(offset=-1)
+
+
+async def handle(broker: Broker, request: Request[OffsetFetchRequest]) -> OffsetFetchResponse:
+    if request.version < FIRST_VERSION_WITH_MANY_GROUPS:
+        return _fetch_only_group(broker, request)
+    response = OffsetFetchResponse()
+    for group in request.body.groups:
+        response.groups.append(answer := OffsetFetchResponseGroup(group.group_id))
+        try:
+            answer.topics = _fetch(broker, request, group)
+        except KafkaError as error:
+            answer.error_code = error.code
+    return response
+
+
+def _fetch(
+    broker: Broker, request: Request[OffsetFetchRequest], group: OffsetFetchRequestGroup
+) -> list[OffsetFetchResponseTopics]:
+    offsets = broker.group_coordinator.offsets(group.group_id)
+    committed = offsets.committed(group.group_id)
+
+    def answer(topic: str | None, index: int) -> OffsetFetchResponsePartitions:
+        value, code = NO_OFFSET, Errors.NONE
+        if topic is None:
+            code = Errors.UNKNOWN_TOPIC_ID
+        elif request.body.require_stable and offsets.is_pending(
+            group.group_id, TopicPartition(topic, index)
+        ):
+            code = Errors.UNSTABLE_OFFSET_COMMIT
+        else:
+            value = committed.get(TopicPartition(topic, index), NO_OFFSET)
+        return OffsetFetchResponsePartitions(
+            index, value.offset, value.leader_epoch, value.metadata, code
+        )
+
+    answers = []
+    for asked in _as_request(broker, list(committed)) if group.topics is None else group.topics:
+        name: str | None = asked.name
+        if request.version >= FIRST_VERSION_WITH_TOPIC_IDS:
+            topic = broker.metadata.topics_by_id.get(asked.topic_id)
+            name = topic.name if topic else None
+        partitions = [answer(name, index) for index in asked.partition_indexes]
+        answers.append(OffsetFetchResponseTopics(asked.name, asked.topic_id, partitions))
+    return answers
+
+
+def _as_request(broker: Broker, partitions: list[TopicPartition]) -> list[OffsetFetchRequestTopics]:
+    indexes: dict[str, list[int]] = {}
+    for topic, index in sorted(partitions):
+        indexes.setdefault(topic, []).append(index)
+    topics = broker.metadata.topics
+    return [OffsetFetchRequestTopics(name, topics[name].id, indexes[name]) for name in indexes]
+
+
+def _fetch_only_group(broker: Broker, request: Request[OffsetFetchRequest]) -> OffsetFetchResponse:
+    """The older versions: the same question and answer, in structures of their own."""
+    body = request.body
+    group = OffsetFetchRequestGroup(body.group_id, topics=None)
+    if body.topics is not None:
+        group.topics = [
+            OffsetFetchRequestTopics(topic.name, partition_indexes=topic.partition_indexes)
+            for topic in body.topics
+        ]
+    try:
+        topics = _fetch(broker, request, group)
+    except KafkaError as error:
+        if request.version < FIRST_VERSION_WITH_GROUP_ERROR:
+            raise  # Each partition must carry the error.
+        return OffsetFetchResponse(error_code=error.code)
+    response = OffsetFetchResponse()
+    for topic in topics:
+        partitions = [
+            OffsetFetchResponsePartition(
+                each.partition_index,
+                each.committed_offset,
+                each.committed_leader_epoch,
+                each.metadata,
+                each.error_code,
+            )
+            for each in topic.partitions
+        ]
+        response.topics.append(OffsetFetchResponseTopic(topic.name, partitions))
+    return response

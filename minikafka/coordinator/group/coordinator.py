@@ -1,0 +1,124 @@
+"""The group coordinator: every group whose `__consumer_offsets` partition this broker leads.
+
+Each such partition is a shard, with four parts:
+
+    GroupStore     its groups, and the log that they are written to and loaded from
+    Membership     JoinGroup, SyncGroup, Heartbeat and LeaveGroup
+    Rebalancer     the phases and timeouts of a rebalance
+    OffsetManager  commits, deletion and expiry
+
+When the partition gets a new leader, that broker replays it and gives each member a fresh session.
+Members find it and heartbeat on in the same generation: a failover causes no rebalance.
+
+Mirrors Kafka's GroupCoordinatorService and GroupCoordinatorShard. Only the classic protocol is
+served, in which the clients compute the assignment.
+"""
+
+from minikafka.config import BrokerConfig
+from minikafka.coordinator.group.classic_group import ClassicGroup, GroupState
+from minikafka.coordinator.group.membership import Membership
+from minikafka.coordinator.group.offset_manager import OffsetManager
+from minikafka.coordinator.group.rebalancer import Rebalancer
+from minikafka.coordinator.group.store import GroupStore
+from minikafka.coordinator.runtime import CoordinatorRuntime, ShardLog
+from minikafka.host import Host
+from minikafka.metadata.cache import MetadataCache
+from minikafka.metadata.image import MetadataDelta
+from minikafka.replication.replica_manager import ReplicaManager
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.group_records import OffsetCommitValue
+from minikafka.wire.topics import CONSUMER_OFFSETS, TopicPartition
+
+
+class GroupCoordinator:
+    """A call about one group raises NOT_COORDINATOR if another broker has that group."""
+
+    def __init__(
+        self, host: Host, config: BrokerConfig, metadata: MetadataCache, replicas: ReplicaManager
+    ) -> None:
+        self.runtime = CoordinatorRuntime(
+            host,
+            metadata,
+            replicas,
+            CONSUMER_OFFSETS,
+            lambda log: GroupShard(host, config, metadata, log),
+        )
+        self._host = host
+        metadata.publishers.append(self._on_metadata)
+        host.schedule(config.offsets_retention_check_interval_ms, self._expire_offsets)
+
+    def membership(self, group_id: str) -> Membership:
+        if not group_id:
+            raise KafkaError(Errors.INVALID_GROUP_ID)
+        return self.runtime.shard_for(group_id).membership
+
+    def offsets(self, group_id: str) -> OffsetManager:
+        return self.runtime.shard_for(group_id).offsets
+
+    def group(self, group_id: str) -> ClassicGroup | None:
+        group = self.runtime.shard_for(group_id).store.groups.get(group_id)
+        return group if group and group.is_replicated else None
+
+    def groups(self) -> list[ClassicGroup]:
+        if self.runtime.is_loading:
+            raise KafkaError(Errors.COORDINATOR_LOAD_IN_PROGRESS)
+        stores = [shard.store for shard in self.runtime.shards()]
+        return [group for store in stores for group in store.groups.values() if group.is_replicated]
+
+    def committed_offsets(self, group_id: str) -> dict[TopicPartition, OffsetCommitValue]:
+        return self.offsets(group_id).committed(group_id)
+
+    def expire_member(self, group_id: str, member_id: str) -> None:
+        """Act now as if the member's session had lapsed."""
+        shard = self.runtime.shard_for(group_id)
+        group = shard.store.get(group_id, if_missing=Errors.GROUP_ID_NOT_FOUND)
+        shard.rebalancer.expire(group, group.validate_member(member_id, None))
+
+    async def delete_group(self, group_id: str, *, force: bool = False) -> None:
+        """Delete it with its offsets. Only `force` deletes one that has members."""
+        shard = self.runtime.shard_for(group_id)
+        group = shard.store.get(group_id, if_missing=Errors.GROUP_ID_NOT_FOUND)
+        if group.state is not GroupState.EMPTY:
+            if not force:
+                raise KafkaError(Errors.NON_EMPTY_GROUP)
+            shard.rebalancer.disband(group)
+        await shard.offsets.delete_group(group, "by request")
+
+    async def _expire_offsets(self) -> None:
+        for shard in self.runtime.shards():
+            await shard.offsets.clean_up(expire=True)
+
+    def _on_metadata(self, delta: MetadataDelta) -> None:
+        for shard in self.runtime.shards() if delta.deleted_topics else ():
+            self._host.spawn(shard.offsets.clean_up(expire=False))
+
+
+class GroupShard:
+    def __init__(
+        self, host: Host, config: BrokerConfig, metadata: MetadataCache, log: ShardLog
+    ) -> None:
+        self.store = GroupStore(host, config, log)
+        self.rebalancer = Rebalancer(host, config, self.store)
+        self.membership = Membership(host, config, self.store, self.rebalancer)
+        self.offsets = OffsetManager(host, config, metadata, self.store, self.rebalancer)
+        self.replay = self.store.replay
+        self._host = host
+        self._config = config
+        self.partition = log.partition
+
+    def on_loaded(self) -> None:
+        for group in self.store.groups.values():
+            if group.members:
+                self._host.logger.info(
+                    f"Group {group.id} is loaded from {self.partition.key}, "
+                    f"stable in generation {group.generation}"
+                )
+            for member in group.members.values():
+                self.rebalancer.renew_session(group, member)
+            if len(group.members) > self._config.group_max_size:
+                self.rebalancer.rebalance(group, "it has more members than group.max.size")
+        self._host.spawn(self.offsets.clean_up(expire=False))
+
+    def on_unloaded(self) -> None:
+        for group in self.store.groups.values():
+            group.close()

@@ -1,0 +1,123 @@
+"""The groups of one `__consumer_offsets` partition: writing their records, and replaying them.
+
+Offsets change only by replay, so nobody reads one that a failover could take back. Membership is
+the other way round: it changes in memory with every join and leave, the log gets a snapshot at the
+end of each rebalance, and only a new coordinator reads those snapshots.
+
+Mirrors the replay methods of Kafka's GroupMetadataManager and OffsetMetadataManager.
+"""
+
+from collections.abc import Sequence
+
+from minikafka.config import BrokerConfig
+from minikafka.coordinator.group.classic_group import ClassicGroup
+from minikafka.coordinator.group.offsets import StoredOffset
+from minikafka.coordinator.group.records import GroupRecord, decode, encode, restore_group
+from minikafka.coordinator.runtime import ShardLog
+from minikafka.host import Host
+from minikafka.wire.codec import MalformedMessageError
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.group_records import (
+    GroupMetadataValue,
+    OffsetCommitKey,
+    OffsetCommitValue,
+)
+from minikafka.wire.records import RecordBatch
+from minikafka.wire.topics import TopicPartition
+
+TOO_LARGE = (Errors.MESSAGE_TOO_LARGE, Errors.RECORD_LIST_TOO_LARGE)
+
+
+class GroupStore:
+    def __init__(self, host: Host, config: BrokerConfig, log: ShardLog) -> None:
+        self.groups: dict[str, ClassicGroup] = {}
+        self._host = host
+        self._config = config
+        self._log = log
+        self._groups_in_transaction: dict[int, dict[str, None]] = {}  # By producer id.
+
+    def get(self, group_id: str, if_missing: Errors) -> ClassicGroup:
+        if group := self.groups.get(group_id):
+            return group
+        raise KafkaError(if_missing)
+
+    def get_or_create(self, group_id: str) -> ClassicGroup:
+        if group_id not in self.groups:
+            self.groups[group_id] = ClassicGroup(self._host, group_id)
+        return self.groups[group_id]
+
+    async def write(
+        self,
+        group: ClassicGroup,
+        records: Sequence[GroupRecord],
+        producer: tuple[int, int] | None = None,
+    ) -> None:
+        """Append even below `min.insync.replicas`, as Kafka does, and wait for the commit.
+
+        So a write that timed out is still in the log, and takes effect when the ISR recovers.
+        """
+        if not records:
+            return
+        timeout_ms = self._config.offsets_commit_timeout_ms
+        group.writes_in_flight += 1
+        try:
+            encoded = [encode(*record) for record in records]
+            await self._log.write(encoded, timeout_ms, acks=1, producer=producer)
+        except MalformedMessageError as error:
+            raise KafkaError(Errors.UNKNOWN_SERVER_ERROR, str(error)) from None
+        except KafkaError as error:
+            if error.code in TOO_LARGE:
+                raise KafkaError(Errors.UNKNOWN_SERVER_ERROR, str(error)) from None
+            raise
+        finally:
+            group.writes_in_flight -= 1
+            group.written_up_to_offset = self._log.partition.log.log_end_offset
+
+    def is_settled(self, group: ClassicGroup) -> bool:
+        """Whether all that was written about the group has been replayed."""
+        self._log.catch_up()
+        high_watermark = self._log.partition.log.high_watermark
+        return not group.writes_in_flight and group.written_up_to_offset <= high_watermark
+
+    def replay(self, batch: RecordBatch) -> None:
+        if batch.is_control:
+            if marker := batch.marker():
+                self._end_transaction(batch.producer_id, committed=marker[0])
+            return
+        for record in batch.records():
+            match decode(record):
+                case OffsetCommitKey() as key, OffsetCommitValue() as value:
+                    self._put_offset(key, StoredOffset(value, record.offset), batch)
+                case OffsetCommitKey() as key, None:
+                    if group := self.groups.get(key.group):
+                        group.offsets.remove(TopicPartition(key.topic, key.partition))
+                case group_key, GroupMetadataValue() as snapshot:
+                    group = self.get_or_create(group_key.group)
+                    group.is_replicated = True
+                    if not self._log.loaded:
+                        restore_group(self._host, group, snapshot)
+                case group_key, None:
+                    self._remove_group(group_key.group)
+
+    def _put_offset(self, key: OffsetCommitKey, offset: StoredOffset, batch: RecordBatch) -> None:
+        group = self.get_or_create(key.group)
+        group.is_replicated = True
+        table = group.offsets.committed
+        if batch.is_transactional:
+            table = group.offsets.pending.setdefault(batch.producer_id, {})
+            self._groups_in_transaction.setdefault(batch.producer_id, {})[group.id] = None
+        table[TopicPartition(key.topic, key.partition)] = offset
+
+    def _end_transaction(self, producer_id: int, committed: bool) -> None:
+        for group_id in self._groups_in_transaction.pop(producer_id, ()):
+            if group := self.groups.get(group_id):
+                group.offsets.end_transaction(producer_id, committed)
+
+    def _remove_group(self, group_id: str) -> None:
+        group = self.groups.get(group_id)
+        if group is None or (self._log.loaded and not group.is_being_deleted):
+            return  # Someone joined while the tombstone was being replicated.
+        self.groups.pop(group_id).close()
+        if group.offsets.everything():  # Committed too late to get tombstones of their own.
+            survivor = self.get_or_create(group_id)
+            survivor.offsets, survivor.is_replicated = group.offsets, True
