@@ -31,10 +31,12 @@ from minikafka.replication.alter_partition import AlterPartitionManager
 from minikafka.replication.partition import Partition
 from minikafka.replication.replica_manager import ReplicaManager
 from minikafka.wire.codec import RequestMessage, Response
-from minikafka.wire.topics import CONSUMER_OFFSETS
+from minikafka.wire.topics import CONSUMER_OFFSETS, TRANSACTION_STATE
 
 if TYPE_CHECKING:
     from minikafka.coordinator.group.coordinator import GroupCoordinator
+    from minikafka.coordinator.transaction.coordinator import TransactionCoordinator
+    from minikafka.coordinator.transaction.verifier import TransactionVerifier
 
 FORWARD_TIMEOUT_MS = 60_000
 HANDOVER_MS = 500
@@ -78,6 +80,20 @@ class Broker:
         from minikafka.coordinator.group.coordinator import GroupCoordinator
 
         return GroupCoordinator(self.host, self.config, self.metadata, self.replica_manager)
+
+    @cached_property
+    def transaction_coordinator(self) -> TransactionCoordinator:
+        from minikafka.coordinator.transaction.coordinator import TransactionCoordinator
+
+        return TransactionCoordinator(
+            self.host, self.config, self.metadata, self.replica_manager, self.producer_ids
+        )
+
+    @cached_property
+    def transaction_verifier(self) -> TransactionVerifier:
+        from minikafka.coordinator.transaction.verifier import TransactionVerifier
+
+        return TransactionVerifier(self.host, self.config, self.metadata)
 
     async def startup(self) -> None:
         """Return when the broker is unfenced and serving."""
@@ -128,6 +144,8 @@ class Broker:
         """A coordinator is built on first use, but its timeouts must run even if nobody asks."""
         if partition.is_leader and partition.key.topic == CONSUMER_OFFSETS:
             _ = self.group_coordinator
+        elif partition.is_leader and partition.key.topic == TRANSACTION_STATE:
+            _ = self.transaction_coordinator
 
     def _apply_broker_config(self, delta: MetadataDelta) -> None:
         if any(kind == ResourceType.BROKER for kind, _ in delta.configs):

@@ -45,6 +45,13 @@ HANDLED = (
     ApiKeys.API_VERSIONS,
     ApiKeys.DELETE_RECORDS,
     ApiKeys.INIT_PRODUCER_ID,
+    ApiKeys.ADD_PARTITIONS_TO_TXN,
+    ApiKeys.ADD_OFFSETS_TO_TXN,
+    ApiKeys.END_TXN,
+    ApiKeys.WRITE_TXN_MARKERS,
+    ApiKeys.DESCRIBE_PRODUCERS,
+    ApiKeys.DESCRIBE_TRANSACTIONS,
+    ApiKeys.LIST_TRANSACTIONS,
     ApiKeys.OFFSET_FOR_LEADER_EPOCH,
     ApiKeys.DESCRIBE_CLUSTER,
     ApiKeys.DESCRIBE_TOPIC_PARTITIONS,
@@ -71,6 +78,7 @@ FORWARDED = (
 class KafkaApis:
     def __init__(self, broker: Broker) -> None:
         self.versions = {int(key): versions_of(key) for key in sorted(HANDLED + FORWARDED)}
+        self.versions[ApiKeys.END_TXN] = range(5)  # Version 5 is `transaction.version` 2.
         self._broker = broker
 
     async def handle(self, request: Request[Any]) -> Message | None:

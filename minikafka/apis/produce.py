@@ -22,7 +22,7 @@ from minikafka.wire.messages.produce import (
     ProduceResponse,
     TopicProduceResponse,
 )
-from minikafka.wire.records import RecordBatch
+from minikafka.wire.records import TRANSACTIONAL, RecordBatch
 from minikafka.wire.topics import INTERNAL_TOPICS
 
 FIRST_VERSION_WITH_ZSTD = 7
@@ -45,6 +45,8 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
             try:
                 name = replicas.topic_name(topic.topic_id) if by_id else name
                 partition, batch = _admit(broker, request, name, data)
+                if batch.attributes & TRANSACTIONAL and batch.producer_id >= 0:
+                    await broker.transaction_verifier.verify_produce(request, partition, batch)
             except KafkaError as error:
                 _fail(broker, request, response, name, answer, error)
                 continue

@@ -115,17 +115,22 @@ class ShardLog:
 
     async def load(self) -> None:
         """Wait until all that the last coordinator wrote is committed, and replay it."""
-        while self.is_current and not self.loaded:
-            inherited = AppendResult(self.partition)
-            inherited.leader_epoch = self.epoch
-            inherited.info = LogAppendInfo(0, self.partition.epoch_start_offset - 1, -1)
-            await self._replicas.await_replication([inherited], LOAD_RETRY_MS)
-            if self.partition.log.high_watermark < self.partition.epoch_start_offset:
+        await self.replay_up_to(self.partition.epoch_start_offset)
+        self.loaded = self.is_current
+
+    async def replay_up_to(self, end_offset: int) -> None:
+        """Return once all below this offset is committed and replayed, or we no longer lead."""
+        while self.is_current:
+            awaited = AppendResult(self.partition)
+            awaited.leader_epoch = self.epoch
+            awaited.info = LogAppendInfo(0, end_offset - 1, -1)
+            await self._replicas.await_replication([awaited], LOAD_RETRY_MS)
+            if self.partition.log.high_watermark < end_offset:
                 continue
             try:
                 while not self.catch_up(BATCHES_PER_TURN):
                     await self._host.pass_turn()
-                self.loaded = self.is_current
+                return
             except KafkaError:
                 await self._host.sleep(LOAD_RETRY_MS)
 
@@ -172,7 +177,10 @@ class CoordinatorRuntime(Generic[S]):
 
     def _on_leadership(self, partition: Partition) -> None:
         if partition.key.topic == self._topic:
-            if old := self._shards.pop(partition.key.partition, None):
+            if old := self._shards.get(partition.key.partition):
+                if old[0].is_current:
+                    return  # This runtime was built on hearing of the same change.
+                del self._shards[partition.key.partition]
                 old[1].on_unloaded()
             if partition.is_leader:
                 log = ShardLog(self._host, self._replicas, partition)

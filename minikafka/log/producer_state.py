@@ -48,10 +48,26 @@ class ProducerState:
         return self.batches[-1].last_sequence if self.batches else -1
 
 
+class VerificationGuard:
+    """The coordinator's word that a producer's transaction includes this partition (KIP-890)."""
+
+    __slots__ = ("first_attempt", "verified_epoch")
+
+    def __init__(self) -> None:
+        self.verified_epoch: int | None = None
+        self.first_attempt = (-1, MAX_INT32)  # The highest epoch tried, and its lowest sequence.
+
+    def note_attempt(self, batch: RecordBatch) -> None:
+        epoch, sequence = self.first_attempt
+        if (batch.producer_epoch, -batch.base_sequence) > (epoch, -sequence):
+            self.first_attempt = batch.producer_epoch, batch.base_sequence
+
+
 class ProducerStateManager:
     def __init__(self) -> None:
         self.producers: dict[int, ProducerState] = {}
         self.open_transactions: dict[int, int] = {}  # producer id -> first offset, oldest first
+        self.guards: dict[int, VerificationGuard] = {}  # For producers that a leader has verified.
         # Ended, but the marker is above the high watermark: (first offset, marker's offset).
         self._unreplicated: deque[tuple[int, int]] = deque()
 
@@ -59,6 +75,7 @@ class ProducerStateManager:
         """Raise if a leader must refuse the batch. Return its first copy if it is a retry."""
         state = self.producers.get(batch.producer_id)
         if state is None:
+            self._check_guard(batch, is_first_write=origin is AppendOrigin.CLIENT)
             return None  # Retention may have erased the producer, so any sequence goes.
         if batch.producer_epoch < state.epoch:
             raise KafkaError(
@@ -89,7 +106,30 @@ class ProducerStateManager:
                 Errors.INVALID_TXN_STATE,
                 f"Producer {batch.producer_id} wrote outside its open transaction.",
             )
+        self._check_guard(batch, is_first_write=False)
         return None
+
+    def _check_guard(self, batch: RecordBatch, is_first_write: bool) -> None:
+        guard = self.guards.get(batch.producer_id)
+        if guard is None or batch.attributes & (TRANSACTIONAL | CONTROL) != TRANSACTIONAL:
+            return
+        if guard.verified_epoch != batch.producer_epoch:
+            raise KafkaError(
+                Errors.INVALID_TXN_STATE,
+                f"The transaction of producer {batch.producer_id} ended before this write.",
+            )
+        # With no sequence on record, this batch could overtake one whose verification failed.
+        if is_first_write and batch.base_sequence > guard.first_attempt[1]:
+            raise KafkaError(
+                Errors.OUT_OF_ORDER_SEQUENCE_NUMBER,
+                f"Producer {batch.producer_id} must first retry sequence {guard.first_attempt[1]}.",
+            )
+
+    def guard(self, producer_id: int) -> VerificationGuard:
+        return self.guards.setdefault(producer_id, VerificationGuard())
+
+    def has_open_transaction(self, producer_id: int, epoch: int) -> bool:
+        return producer_id in self.open_transactions and self.producers[producer_id].epoch == epoch
 
     def update(self, batch: RecordBatch) -> AbortedTransaction | None:
         """Note a batch that is now in the log. Returns the transaction that it aborts, if any."""
@@ -121,6 +161,8 @@ class ProducerStateManager:
         if (marker := batch.marker()) is None:
             return None
         committed, state.coordinator_epoch = marker
+        if batch.producer_id in self.guards:
+            self.guards[batch.producer_id] = VerificationGuard()
         first_offset = self.open_transactions.pop(batch.producer_id, None)
         if first_offset is None:
             return None
@@ -148,3 +190,4 @@ class ProducerStateManager:
             for producer_id, state in self.producers.items()
             if producer_id in self.open_transactions or not is_expired(state.last_timestamp)
         }
+        self.guards = {key: guard for key, guard in self.guards.items() if key in self.producers}

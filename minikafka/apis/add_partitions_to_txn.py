@@ -1,0 +1,83 @@
+"""AddPartitionsToTxn: name the partitions that will need a marker. The first opens the transaction.
+
+Producers send versions 0 to 3. From version 4 it is for brokers: it carries many transactions, and
+with `verify_only` it asks whether the partitions have been added, without adding them.
+"""
+
+from minikafka.broker import Broker
+from minikafka.coordinator.transaction.errors import errors_known_to
+from minikafka.coordinator.transaction.metadata import Producer, by_topic
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.add_partitions_to_txn import (
+    AddPartitionsToTxnPartitionResult,
+    AddPartitionsToTxnRequest,
+    AddPartitionsToTxnResponse,
+    AddPartitionsToTxnResult,
+    AddPartitionsToTxnTopicResult,
+    AddPartitionsToTxnTransaction,
+)
+from minikafka.wire.topics import INTERNAL_TOPICS, TopicPartition
+
+FIRST_VERSION_FOR_BROKERS = 4
+
+
+async def handle(
+    broker: Broker, request: Request[AddPartitionsToTxnRequest]
+) -> AddPartitionsToTxnResponse:
+    body = request.body
+    if request.version >= FIRST_VERSION_FOR_BROKERS:
+        results = [
+            AddPartitionsToTxnResult(each.transactional_id, await _answer(broker, request, each))
+            for each in body.transactions
+        ]
+        return AddPartitionsToTxnResponse(results_by_transaction=results)
+    only = AddPartitionsToTxnTransaction(
+        body.v3_and_below_transactional_id,
+        body.v3_and_below_producer_id,
+        body.v3_and_below_producer_epoch,
+        topics=body.v3_and_below_topics,
+    )
+    topics = await _answer(broker, request, only)
+    return AddPartitionsToTxnResponse(results_by_topic_v3_and_below=topics)
+
+
+async def _answer(
+    broker: Broker,
+    request: Request[AddPartitionsToTxnRequest],
+    asked: AddPartitionsToTxnTransaction,
+) -> list[AddPartitionsToTxnTopicResult]:
+    partitions = [TopicPartition(t.name, index) for t in asked.topics for index in t.partitions]
+    codes = {each: _check(broker, request.version, each) for each in partitions}
+    if any(codes.values()):  # All are added or none.
+        codes = {each: code or Errors.OPERATION_NOT_ATTEMPTED for each, code in codes.items()}
+    else:
+        coordinator = broker.transaction_coordinator
+        producer = Producer(asked.producer_id, asked.producer_epoch)
+        try:
+            if asked.verify_only:
+                added = coordinator.open_partitions(asked.transactional_id, producer)
+                codes |= dict.fromkeys(codes.keys() - added, Errors.TRANSACTION_ABORTABLE)
+            else:
+                with errors_known_to(request):
+                    await coordinator.add_partitions(asked.transactional_id, producer, partitions)
+        except KafkaError as error:
+            codes = dict.fromkeys(codes, error.code)
+    return [
+        AddPartitionsToTxnTopicResult(
+            topic,
+            [
+                AddPartitionsToTxnPartitionResult(i, codes[TopicPartition(topic, i)])
+                for i in indexes
+            ],
+        )
+        for topic, indexes in by_topic(codes)
+    ]
+
+
+def _check(broker: Broker, version: int, partition: TopicPartition) -> Errors:
+    if partition.topic in INTERNAL_TOPICS and version < FIRST_VERSION_FOR_BROKERS:
+        return Errors.TOPIC_AUTHORIZATION_FAILED
+    if broker.metadata.partition(*partition) is None:
+        return Errors.UNKNOWN_TOPIC_OR_PARTITION
+    return Errors.NONE

@@ -1,0 +1,56 @@
+"""WriteTxnMarkers: append the control batch that ends a transaction, as an acks=all write.
+
+Coordinators send it, and so does `kafka-transactions abort` for a transaction that hangs.
+"""
+
+from minikafka.broker import Broker
+from minikafka.log.validator import AppendOrigin
+from minikafka.network.request_channel import Request
+from minikafka.replication.replica_manager import AppendResult
+from minikafka.wire.errors import Errors
+from minikafka.wire.messages.write_txn_markers import (
+    WritableTxnMarkerPartitionResult,
+    WritableTxnMarkerResult,
+    WritableTxnMarkerTopicResult,
+    WriteTxnMarkersRequest,
+    WriteTxnMarkersResponse,
+)
+from minikafka.wire.records import build_marker
+
+
+async def handle(
+    broker: Broker, request: Request[WriteTxnMarkersRequest]
+) -> WriteTxnMarkersResponse:
+    replicas = broker.replica_manager
+    response = WriteTxnMarkersResponse()
+    writes: dict[AppendResult, WritableTxnMarkerPartitionResult] = {}
+
+    request.keeps_handler = True
+    for marker in request.body.markers:
+        response.markers.append(result := WritableTxnMarkerResult(marker.producer_id))
+        for topic in marker.topics:
+            answers = [WritableTxnMarkerPartitionResult(i) for i in topic.partition_indexes]
+            result.topics.append(WritableTxnMarkerTopicResult(topic.name, answers))
+            for answer in answers:
+                partition = replicas.partitions.get((topic.name, answer.partition_index))
+                if partition is None:
+                    answer.error_code = Errors.UNKNOWN_TOPIC_OR_PARTITION
+                    continue
+                batch = build_marker(
+                    marker.producer_id,
+                    marker.producer_epoch,
+                    marker.transaction_result,
+                    marker.coordinator_epoch,
+                    broker.host.clock.now_ms(),
+                )
+                append = replicas.append_to_local_log(
+                    partition, batch, -1, AppendOrigin.COORDINATOR
+                )
+                writes[await append] = answer
+    request.release_handler()
+
+    await replicas.await_replication(writes, broker.config.request_timeout_ms)
+    for write, answer in writes.items():
+        if write.error:
+            answer.error_code = write.error.code
+    return response

@@ -1,0 +1,1 @@
+"""Transactions: writes to many partitions that become visible together or not at all."""
