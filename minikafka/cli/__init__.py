@@ -1,6 +1,8 @@
 """The `minikafka` command. Each subcommand is a module, loaded only when it is asked for."""
 
 import argparse
+import os
+import signal
 import sys
 from importlib import import_module
 
@@ -14,6 +16,10 @@ COMMANDS = {
 
 
 def main() -> None:
+    if sys.argv[1:2] in (["up"], ["server"]):
+        # These install handlers of their own before they have anything to clean up.
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, lambda *_: os._exit(0))
     parser = argparse.ArgumentParser(
         prog="minikafka", description="A replicated Kafka cluster that starts in a blink."
     )
@@ -36,6 +42,8 @@ def main() -> None:
 
         try:
             sys.exit(module.run(arguments))
+        except KeyboardInterrupt:
+            sys.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             sys.stdout = None  # The reader has all it wants, so nothing is left to flush.
         except (ClusterError, ValueError, OSError) as error:

@@ -121,9 +121,12 @@ class Node:
 
         async def report() -> None:
             try:
-                outcome.set_result(await coroutine)
+                result = await coroutine
+                if not outcome.done():  # The caller may have been cancelled a moment ago.
+                    outcome.set_result(result)
             except Exception as error:
-                outcome.set_exception(error)
+                if not outcome.done():
+                    outcome.set_exception(error)
             finally:
                 if not outcome.done():
                     outcome.set_exception(ClusterError(f"{self.spec.name} was killed"))

@@ -1,0 +1,84 @@
+"""What users install: a wheel built from the sdist, with and without a C compiler."""
+
+import os
+import shutil
+import subprocess
+import sys
+import sysconfig
+import zipfile
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parent.parent
+COMPILER = (sysconfig.get_config_var("CC") or "cc").split()[0]
+needs_compiler = pytest.mark.skipif(not shutil.which(COMPILER), reason="there is no C compiler")
+WRITE_A_RECORD = """
+from confluent_kafka import Producer
+from minikafka import Cluster
+with Cluster() as cluster:
+    cluster.create_topic("orders")
+    producer = Producer({"bootstrap.servers": cluster.bootstrap_servers})
+    producer.produce("orders", b"paid")
+    producer.flush()
+    print(cluster.records("orders")[0].value)
+"""
+
+
+def python(*arguments, cwd, **environment):
+    command = [sys.executable, *arguments]
+    return subprocess.check_output(command, cwd=cwd, env=os.environ | environment, text=True)
+
+
+def build(kind, source, **environment):
+    """Call the build backend as pip does, and return the file that it made."""
+    program = f"from setuptools import build_meta; build_meta.build_{kind}('dist')"
+    python("-c", program, cwd=source, **environment)
+    (built,) = (source / "dist").iterdir()
+    return built
+
+
+@pytest.fixture(scope="module")
+def sdist(tmp_path_factory):
+    checkout = tmp_path_factory.mktemp("sdist") / "checkout"
+    litter = shutil.ignore_patterns(".*", "*.egg-info", "__pycache__", "build", "dist", "node_*")
+    shutil.copytree(ROOT, checkout, ignore=litter)
+    return build("sdist", checkout)
+
+
+@pytest.fixture
+def source(sdist, tmp_path):
+    subprocess.run(["tar", "-xf", sdist, "-C", tmp_path], check=True)
+    return tmp_path / sdist.name.removesuffix(".tar.gz")
+
+
+@pytest.mark.parametrize(
+    ("compiler", "form"),
+    [pytest.param(COMPILER, "compiled", marks=needs_compiler), ("false", "pure Python")],
+)
+def test_the_wheel_is_whole_and_runs_a_cluster(source, tmp_path, compiler, form):
+    site = tmp_path / "site"
+    with zipfile.ZipFile(build("wheel", source, CC=compiler)) as wheel:
+        wheel.extractall(site)
+        names = set(wheel.namelist())
+
+    assert {name.split("/")[0] for name in names if ".dist-info/" not in name} == {"minikafka"}
+    assert names >= {
+        path.relative_to(ROOT).as_posix()
+        for path in (ROOT / "minikafka").rglob("*.*")
+        if path.suffix != ".pyc"
+    }
+    assert form in python("-m", "minikafka", "--version", cwd=site)
+    assert python("-c", WRITE_A_RECORD, cwd=site) == "b'paid'\n"
+
+
+def test_an_editable_install_compiles_nothing(source):
+    with zipfile.ZipFile(build("editable", source)) as wheel:
+        assert not [name for name in wheel.namelist() if name.endswith(".so")]
+    assert not [*source.rglob("*.so"), *source.rglob("*.c")]
+
+
+def test_the_lock_file_pins_versions_and_names_no_registry():
+    for line in (ROOT / "requirements.lock").read_text().splitlines():
+        assert "==" in line.partition(";")[0]
+        assert "://" not in line
