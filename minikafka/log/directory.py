@@ -16,6 +16,7 @@ CLEAN_SHUTDOWN = ".kafka_cleanshutdown"
 HIGH_WATERMARKS = "replication-offset-checkpoint"
 RECOVERY_POINTS = "recovery-point-offset-checkpoint"
 LOG_START_OFFSETS = "log-start-offset-checkpoint"
+CLEANER_OFFSETS = "cleaner-offset-checkpoint"
 
 Offsets = dict[TopicPartition, int]
 
@@ -96,10 +97,16 @@ class LogDirectory:
     def read_offsets(self, name: str) -> Offsets:
         try:
             rows = read_checkpoint(self._host.disk, f"{self.path}/{name}")
-            return {TopicPartition(topic, int(index)): int(at) for topic, index, at in rows}
+            offsets = {TopicPartition(topic, int(index)): int(at) for topic, index, at in rows}
         except ValueError:
             self._host.logger.warning(f"Ignored {self.path}/{name}, which is damaged")
             return {}
+        if offsets:
+            self._written[name] = offsets
+        return offsets
+
+    def has_offsets_of(self, key: TopicPartition) -> bool:
+        return any(key in offsets for offsets in self._written.values())
 
     def write_offsets(self, name: str, offsets: Offsets) -> None:
         if offsets != self._written.get(name):

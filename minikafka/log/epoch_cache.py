@@ -10,6 +10,7 @@ Mirrors Kafka's LeaderEpochFileCache.
 """
 
 from bisect import bisect_right
+from itertools import pairwise
 from typing import NamedTuple
 
 from minikafka.host import Disk
@@ -69,14 +70,18 @@ class LeaderEpochCache:
             self.entries = [EpochEntry(self.epoch_at(start_offset), start_offset), *later]
             self.dirty = True
 
-    def load(self) -> bool:
-        """Read the file, and say whether it was there and whole."""
+    def load(self) -> None:
+        """A damaged file counts as empty. The loader checks the entries against the batches."""
         try:
             rows = read_checkpoint(self._disk, self._path)
-            self.entries = [EpochEntry(int(epoch), int(offset)) for epoch, offset in rows]
+            entries = [EpochEntry(int(epoch), int(offset)) for epoch, offset in rows]
         except ValueError:
-            return False
-        return bool(self.entries)
+            return
+        if all(a.epoch < b.epoch and a.start_offset < b.start_offset for a, b in pairwise(entries)):
+            self.entries = entries
+
+    def clear(self) -> None:
+        self.entries, self.dirty = [], True
 
     def save(self) -> None:
         if self.dirty:

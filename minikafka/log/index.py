@@ -37,9 +37,6 @@ class Index:
             return self._entry.unpack_from(self._unsaved, position - self.file.size)
         return self._entry.unpack(self.file.read(position, self._entry.size))
 
-    def is_whole(self) -> bool:
-        return self.size % self._entry.size == 0
-
     def last(self) -> tuple[int, int] | None:
         return self[len(self) - 1] if len(self) else None
 
@@ -75,20 +72,18 @@ class TransactionIndex:
         self.path = path
         self._disk = disk
 
-    def load(self) -> bool:
-        """Read the file, and say whether it was whole."""
-        self.file = self._disk.open(self.path)
-        if self.file.size % ABORTED_ENTRY.size:
-            return False
-        data = self.file.read(0, self.file.size)
+    def open(self) -> File:
+        self.file = self.file or self._disk.open(self.path)
+        return self.file
+
+    def load(self) -> None:
+        data = self.file.read(0, self.file.size) if self.file else b""
         self.entries = [AbortedTransaction(*entry) for entry in ABORTED_ENTRY.iter_unpack(data)]
-        return True
 
     def append(self, aborted: AbortedTransaction) -> None:
         if not self.entries or aborted.last_offset > self.entries[-1].last_offset:
             self.entries.append(aborted)
-            self.file = self.file or self._disk.open(self.path)
-            self.file.append(ABORTED_ENTRY.pack(*aborted))
+            self.open().append(ABORTED_ENTRY.pack(*aborted))
 
     def ending_from(self, offset: int) -> list[AbortedTransaction]:
         return self.entries[self._count_below(offset) :]

@@ -5,6 +5,8 @@ garbage, anywhere past the recovery point. Those segments are read whole, and th
 first batch that fails its CRC. It is never cut back to the high watermark: the checkpoint of that
 is stale, and a follower learns from its leader what else must go.
 
+Older segments are trusted if they match their seal, and have their indexes rebuilt if not.
+
 Mirrors Kafka's LogLoader.
 """
 
@@ -14,6 +16,7 @@ from minikafka.config import LogConfig
 from minikafka.host import Host
 from minikafka.log.log import Log
 from minikafka.log.segment import LogSegment
+from minikafka.log.swap import complete_swaps
 from minikafka.wire.codec import uuid_from_str, uuid_to_str
 from minikafka.wire.topics import TopicPartition
 
@@ -38,61 +41,103 @@ def load_log(
     topic_id: bytes,
     config: LogConfig,
     recovery_point: int | None,
+    log_start_offset: int = 0,
 ) -> Log:
     """After a clean shutdown there is no `recovery_point`, and only segments' ends are read."""
+    complete_swaps(host, directory)
     names = host.disk.list_directory(directory)
-    segments = [LogSegment(host, directory, base) for base in _offsets(names, "log") or [0]]
-    log = Log(host, directory, topic_partition, topic_id, config, segments)
+    log = Log(
+        host, directory, topic_partition, topic_id, config, _open_segments(host, directory, names)
+    )
     log.snapshots.offsets.update(_offsets(names, "snapshot"))
-    has_epochs = log.epochs.load()
-    with_aborts = set(_offsets(names, "txnindex"))
-    first_recovered: LogSegment | None = None
-
-    for number, segment in enumerate(segments):
-        later = segments[number + 1 :]
-        unflushed = recovery_point is not None and (
-            not later or later[0].base_offset > recovery_point
-        )
-        aborts_whole = segment.base_offset not in with_aborts or segment.transaction_index.load()
-        if not unflushed and aborts_whole and segment.load() and segment.has_whole_time_index():
-            continue
-        first_recovered = first_recovered or segment
-        if unflushed:  # The file may name epochs whose records are lost, or miss some that are not.
-            log.epochs.truncate_from_end(segment.base_offset)
-        if not _recover(log, segment, assign_epochs=unflushed) and unflushed:
-            for lost in later:
-                host.logger.warning(f"Dropped {lost.file.path}, which follows the damage")
-                lost.delete()
-            del segments[number + 1 :]
-            break
-
-    log.log_end_offset = segments[-1].next_offset
-    if not has_epochs:
-        log.epochs.truncate_from_end(0)
-        for batch in log.batches(0, headers_only=True):
-            log.epochs.assign(batch.leader_epoch, batch.base_offset)
-    log.epochs.truncate_from_end(log.log_end_offset)
-    log.epochs.truncate_from_start(log.log_start_offset)
-    trusted = first_recovered.base_offset if first_recovered else log.log_end_offset
-    log.recovery_point = trusted
-    log.rebuild_producer_state(trusted)
+    log.epochs.load()
+    recovered = _load_segments(log, recovery_point)
+    end = log.log_end_offset = log.segments[-1].next_offset
+    if log_start_offset > end:
+        host.logger.warning(f"{topic_partition} ends at {end}, below its start {log_start_offset}")
+    log.recovery_point = end if recovery_point is None else min(recovery_point, end)
+    log.increment_log_start_offset(min(log_start_offset, end))
+    _check_epochs(log)
+    log.rebuild_producer_state(recovered[0].base_offset if recovered else end)
+    for segment in recovered:  # Only now, as the replay has refilled their transaction indexes.
+        if segment is not log.segments[-1]:
+            segment.seal()
     return log
 
 
-def _recover(log: Log, segment: LogSegment, *, assign_epochs: bool) -> bool:
-    """Rebuild a segment's indexes, and say whether all of it was good."""
+def _open_segments(host: Host, directory: str, names: list[str]) -> list[LogSegment]:
+    bases = _offsets(names, "log")
+    known = {f"{base:020d}" for base in bases}
+    for name in names:  # A later segment of the same name must not inherit these.
+        if re.fullmatch(r"\d{20}\.(\w*index|seal)", name) and name[:20] not in known:
+            host.logger.warning(f"Dropped {directory}/{name}, whose log file is missing")
+            host.disk.remove(f"{directory}/{name}")
+    segments = {base: LogSegment(host, directory, base) for base in bases or [0]}
+    for base in _offsets(names, "txnindex"):
+        if f"{base:020d}" in known:
+            segments[base].transaction_index.open()
+    return list(segments.values())
+
+
+def _load_segments(log: Log, recovery_point: int | None) -> list[LogSegment]:
+    """Open each segment or recover it, and return those that were recovered."""
+    segments, logger = log.segments, log.host.logger
+    ends: list[int | None] = [segment.base_offset for segment in segments[1:]]
+    recovered = []
+    for number, (segment, end) in enumerate(zip(segments, [*ends, None], strict=True)):
+        unflushed = recovery_point is not None and (end is None or end > recovery_point)
+        if unflushed:  # The file may name epochs whose records are lost, or miss some that are not.
+            log.epochs.truncate_from_end(segment.base_offset)
+        elif problem := segment.load():
+            logger.warning(f"Rebuilding the indexes of {segment.file.path}: {problem}")
+        if unflushed or problem:
+            _recover(log, segment, end, assign_epochs=unflushed)
+            recovered.append(segment)
+        # Even compaction keeps a segment's last offset, so ending early means loss.
+        if end is not None and segment.next_offset < end:
+            logger.warning(
+                f"{log.topic_partition} has lost offsets {segment.next_offset} to {end - 1}"
+            )
+            if unflushed:  # Cut here, and the leader will send the rest again.
+                while len(segments) > number + 1:
+                    lost = segments.pop()
+                    logger.warning(f"Dropped {lost.file.path}, which follows the damage")
+                    lost.delete()
+                break
+    return recovered
+
+
+def _recover(log: Log, segment: LogSegment, end: int | None, *, assign_epochs: bool) -> None:
     size = segment.size
-    for batch in segment.recover(log.config.index_interval_bytes):
+    for batch in segment.recover(log.config.index_interval_bytes, end):
         if assign_epochs:
             log.epochs.assign(batch.leader_epoch, batch.base_offset)
-    if segment is not log.segments[-1]:
-        segment.seal()
     if segment.size < size:
         log.host.logger.warning(
             f"Dropped the last {size - segment.size} bytes of {segment.file.path}: "
             f"the batch at offset {segment.next_offset} is torn or corrupt"
         )
-    return segment.size == size
+
+
+def _check_epochs(log: Log) -> None:
+    """The file has no checksum, so compare it with the batches on both sides of each entry."""
+    epochs, start, end = log.epochs, log.log_start_offset, log.log_end_offset
+    epochs.truncate_from_end(end)
+    edges = [start, *(entry.start_offset for entry in epochs.entries), end]
+    offsets = {offset for edge in edges for offset in (edge - 1, edge) if start <= offset < end}
+    if not all(_epoch_matches(log, offset) for offset in sorted(offsets)):
+        log.host.logger.warning(
+            f"Rebuilding the leader epochs of {log.topic_partition}: they do not match its batches"
+        )
+        epochs.clear()
+        for batch in log.batches(start, headers_only=True):
+            epochs.assign(batch.leader_epoch, batch.base_offset)
+    epochs.truncate_from_start(start)
+
+
+def _epoch_matches(log: Log, offset: int) -> bool:
+    batch = next(log.batches(offset, headers_only=True), None)
+    return not batch or batch.leader_epoch == log.epochs.epoch_at(max(offset, batch.base_offset))
 
 
 def _offsets(names: list[str], extension: str) -> list[int]:

@@ -64,10 +64,11 @@ class Log:
         self.segments = segments
         self.epochs = LeaderEpochCache(host.disk, directory)
         self.producers = ProducerStateManager()
-        self.snapshots = ProducerSnapshots(host.disk, directory)
+        self.snapshots = ProducerSnapshots(host, directory)
         self.log_start_offset = self.high_watermark = segments[0].base_offset
         self.log_end_offset = segments[-1].next_offset
         self.recovery_point = self.log_start_offset  # Everything below it has been synced.
+        self.first_dirty_offset = 0  # Everything below it has been compacted.
         self.last_flush_ms = host.clock.monotonic_ms()
         self.truncations = 0
         self.closed = False
@@ -147,6 +148,8 @@ class Log:
                         max_bytes = batch_size if min_one_batch else 0
                     size = min(max_bytes, segment.position_of(max_offset) - position)
                     return segment.file.slice(position, size)
+                if offset < segment.next_offset:  # Moving on would skip records in silence.
+                    raise KafkaError(Errors.CORRUPT_MESSAGE, f"{segment.file.path} is damaged.")
         return b""
 
     def bytes_between(self, offset: int, max_offset: int) -> int:
@@ -174,7 +177,13 @@ class Log:
         return None
 
     def find_max_timestamp(self) -> Record | None:
-        largest = max(segment.max_timestamp for segment in self.segments)
+        start = self.log_start_offset
+        first, *later = self.segments_from(start)
+        largest = first.max_timestamp
+        if largest != NO_TIMESTAMP and not first.find_timestamp(largest, start):  # Deleted.
+            records = (r for b in first.batches(first.position_of(start)) for r in b.records())
+            largest = max((r.timestamp for r in records if r.offset >= start), default=NO_TIMESTAMP)
+        largest = max([largest, *(segment.max_timestamp for segment in later)])
         return None if largest == NO_TIMESTAMP else self.find_timestamp(largest)
 
     @property
@@ -229,10 +238,17 @@ class Log:
     def roll(self) -> None:
         """Start a new segment, and sync the old one in the background."""
         if self.segments[-1].size > 0:
-            self.segments[-1].seal()
-            self.snapshots.save(self.log_end_offset, self.producers)
+            self._seal()
             self.segments.append(LogSegment(self.host, self.directory, self.log_end_offset))
             self.host.spawn(self.flush_quietly(self.log_end_offset))
+
+    def _seal(self) -> None:
+        segment = self.segments[-1]
+        segment.seal()
+        self.snapshots.save(self.log_end_offset, self.producers)
+        for offset in sorted(self.snapshots.offsets):  # Or each restart would leave one behind.
+            if segment.base_offset < offset < self.log_end_offset:
+                self.snapshots.delete(offset)
 
     async def flush(self, offset: int) -> None:
         """Sync the segments that hold offsets below this one. Recovery need not check them."""
@@ -241,6 +257,8 @@ class Log:
         self.epochs.save()
         for segment in self.segments_from(self.recovery_point):
             if segment.base_offset < offset and not self.closed:
+                if segment.base_offset >= self.recovery_point:  # Its name is not yet safe either.
+                    await self.host.disk.sync(self.directory)
                 await segment.sync(sealed=segment is not self.segments[-1])
         if truncations == self.truncations:
             self.recovery_point = max(self.recovery_point, offset)
@@ -275,7 +293,7 @@ class Log:
             segment.delete()
         self.segments = [LogSegment(self.host, self.directory, offset)]
         self.log_start_offset = offset
-        self.epochs.truncate_from_end(0)
+        self.epochs.clear()
         self.snapshots.delete_outside(0, -1)
         self._after_truncation()
 
@@ -284,6 +302,7 @@ class Log:
         end = self.log_end_offset = self.segments[-1].next_offset
         self.log_start_offset = min(self.log_start_offset, end)
         self.recovery_point = min(self.recovery_point, end)
+        self.first_dirty_offset = min(self.first_dirty_offset, self.segments[-1].base_offset)
         self.epochs.truncate_from_end(end)
         self.epochs.save()
         self.rebuild_producer_state(end)
@@ -308,9 +327,8 @@ class Log:
 
     async def shutdown(self) -> None:
         """Leave the log so that it opens again without being read."""
-        self.segments[-1].seal()
         if self.segments[-1].size > 0:
-            self.snapshots.save(self.log_end_offset, self.producers)
+            self._seal()
         await self.flush(self.log_end_offset)
         self.close()
 

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from minikafka.config import BrokerConfig, LogConfig
 from minikafka.host import Host
 from minikafka.log.directory import (
+    CLEANER_OFFSETS,
     HIGH_WATERMARKS,
     LOG_START_OFFSETS,
     RECOVERY_POINTS,
@@ -50,6 +51,7 @@ class LogManager:
         recovery_points = directory.read_offsets(RECOVERY_POINTS)
         start_offsets = directory.read_offsets(LOG_START_OFFSETS)
         high_watermarks = directory.read_offsets(HIGH_WATERMARKS)
+        cleaner_offsets = directory.read_offsets(CLEANER_OFFSETS)
         if clean:
             await directory.mark_running()
         partitions = directory.partitions()
@@ -64,8 +66,9 @@ class LogManager:
                 raise StartupError(f"{key} is in both {self.logs[key].directory} and {path}")
             topic_id = read_topic_id(self._host, path) or ZERO_UUID
             recovery_point = None if clean else recovery_points.get(key, 0)
-            log = load_log(self._host, path, key, topic_id, config_for(key.topic), recovery_point)
-            log.increment_log_start_offset(min(start_offsets.get(key, 0), log.log_end_offset))
+            config, start_offset = config_for(key.topic), start_offsets.get(key, 0)
+            log = load_log(self._host, path, key, topic_id, config, recovery_point, start_offset)
+            log.first_dirty_offset = min(cleaner_offsets.get(key, 0), log.segments[-1].base_offset)
             log.update_high_watermark(high_watermarks.get(key, 0))
             self.logs[key] = log
             directory.log_count += 1
@@ -75,10 +78,13 @@ class LogManager:
         log = self.logs.get(key)
         if log is None:
             directory = min(self.directories, key=lambda each: each.log_count)
+            if directory.has_offsets_of(key):  # A deleted namesake's; a crash would apply them.
+                self._checkpoint(directory)
             log = create_log(self._host, f"{directory.path}/{key}", key, topic_id, config)
             self.logs[key] = log
             directory.log_count += 1
         elif log.topic_id == ZERO_UUID:  # Its partition.metadata was lost in a crash.
+            self._host.logger.warning(f"Rewrote the damaged partition.metadata of {key}")
             write_topic_id(self._host, log.directory, topic_id)
             log.topic_id = topic_id
         log.config = config
@@ -121,6 +127,8 @@ class LogManager:
         directory.write_offsets(RECOVERY_POINTS, {k: v.recovery_point for k, v in logs.items()})
         directory.write_offsets(HIGH_WATERMARKS, {k: v.high_watermark for k, v in logs.items()})
         directory.write_offsets(LOG_START_OFFSETS, {k: v.log_start_offset for k, v in logs.items()})
+        cleaned = {k: v.first_dirty_offset for k, v in logs.items() if v.first_dirty_offset}
+        directory.write_offsets(CLEANER_OFFSETS, cleaned)
         for log in logs.values():
             if log.recovery_point < log.log_end_offset:
                 log.save_indexes()

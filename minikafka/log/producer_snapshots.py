@@ -8,7 +8,7 @@ from struct import Struct
 
 from crc32c import crc32c
 
-from minikafka.host import Disk
+from minikafka.host import Host
 from minikafka.log.producer_state import BatchMetadata, ProducerState, ProducerStateManager
 from minikafka.wire.records import MAX_INT32
 
@@ -20,9 +20,10 @@ ROW = Struct(">qhiqiqiq")
 
 
 class ProducerSnapshots:
-    def __init__(self, disk: Disk, directory: str) -> None:
+    def __init__(self, host: Host, directory: str) -> None:
         self.offsets: set[int] = set()
-        self._disk = disk
+        self._disk = host.disk
+        self._logger = host.logger
         self._directory = directory
 
     def save(self, offset: int, manager: ProducerStateManager) -> None:
@@ -54,6 +55,7 @@ class ProducerSnapshots:
             body = data[HEADER.size :]
             if body and data[: HEADER.size] == HEADER.pack(VERSION, crc32c(body)):
                 return offset, _parse(body[4:])
+            self._logger.warning(f"Dropped {self._path(offset)}, which is damaged")
             self.delete(offset)
         return None
 

@@ -1,12 +1,16 @@
 """A stretch of a log: `<base offset>.log`, holding batches back to back, and its indexes.
 
 The `.log` file is the truth. Everything else here is derived from it, and is rebuilt from it
-whenever it is in doubt.
+whenever it is in doubt. A wrong index would skip records or expose aborted ones, and Kafka's index
+formats have no checksum. So a finished segment gets a `.seal` file, our own, that holds one.
 
 Mirrors Kafka's LogSegment.
 """
 
 from collections.abc import Iterator
+from struct import Struct
+
+from crc32c import crc32c
 
 from minikafka.config import LogConfig
 from minikafka.host import File, Host
@@ -22,12 +26,14 @@ from minikafka.wire.records import (
 
 RECENT_BATCHES = 64
 READ_AHEAD_BYTES = 4096 + HEADER_SIZE  # The usual distance between two index entries.
+# Size of the log, times of its first and last write; then a CRC-32C of these and the indexes.
+SEAL = Struct(">qqq")
 
 
 class LogSegment:
     def __init__(self, host: Host, directory: str, base_offset: int, suffix: str = "") -> None:
         """Create the files, or open them for `load` or `recover`."""
-        stem = f"{directory}/{base_offset:020d}"
+        stem = self._stem = f"{directory}/{base_offset:020d}"
         self.base_offset = self.next_offset = base_offset
         self.file = host.disk.open(f"{stem}.log{suffix}")
         self.offset_index = Index(host.disk.open(f"{stem}.index{suffix}"), OFFSET_ENTRY)
@@ -66,7 +72,7 @@ class LogSegment:
         self.next_offset = last_offset + 1
         if position == 0:
             self.first_timestamp = batch.max_timestamp
-        if batch.max_timestamp > self.max_timestamp:
+        if batch.max_timestamp > self.max_timestamp and batch.count:  # Compaction may empty it.
             self.max_timestamp, self._offset_of_max_timestamp = batch.max_timestamp, last_offset
         if position - self._indexed_position > index_interval:
             self._indexed_position = position
@@ -136,6 +142,11 @@ class LogSegment:
                         return record
         return None
 
+    def age_ms(self) -> int:
+        """The age of the newest record, or of the last write if no record has a timestamp."""
+        newest_ms = self.last_write_ms if self.max_timestamp < 0 else self.max_timestamp
+        return self._host.clock.age_ms(newest_ms, self.last_write_ms)
+
     def span_ms(self, timestamp: int) -> int:
         """How much time the segment would cover with a batch of this timestamp added."""
         clock = self._host.clock
@@ -144,53 +155,51 @@ class LogSegment:
         return timestamp - self.first_timestamp + clock.jumped_since_ms(self.first_write_ms)
 
     def max_span_ms(self, config: LogConfig) -> float:
-        return config.segment_ms - self._jitter * min(config.segment_jitter_ms, config.segment_ms)
+        limit_ms = config.segment_ms
+        if config.compact:  # The cleaner cannot touch a segment until it has rolled.
+            limit_ms = min(limit_ms, config.max_compaction_lag_ms)
+        return limit_ms - self._jitter * min(config.segment_jitter_ms, config.segment_ms)
 
-    def load(self) -> bool:
-        """Trust the indexes and read only the batches after their last entry.
+    def load(self) -> str | None:
+        """Open a sealed segment without reading it through, or say why it needs `recover`."""
+        seal = self._host.disk.read_file(f"{self._stem}.seal") or b""
+        if len(seal) < SEAL.size:
+            return "it has no seal" if any(file.size for file in self.files()) else None
+        size, first_write_ms, last_write_ms = SEAL.unpack_from(seal)
+        if seal != self._with_checksum(seal[: SEAL.size]):
+            return "its indexes do not match their checksum"
+        if size != self.size:
+            return f"it has {self.size} bytes, and was sealed with {size}"
+        self.first_write_ms, self.last_write_ms = first_write_ms, last_write_ms
+        self.transaction_index.load()
+        return None if self._read_tail() == size else "its last batches are damaged"
 
-        False means that the files disagree, and the segment needs `recover`.
-        """
-        if not (self.offset_index.is_whole() and self.time_index.is_whole()):
-            return False
-        indexed_offset, position = self.offset_index.last() or (None, 0)
+    def _read_tail(self) -> int:
+        """Catch up with the batches after the last index entry, and return where they end."""
         self._forget_tail()
-        if position < 0 or self._offset_of_max_timestamp < self.base_offset:
-            return False
+        _, position = self.offset_index.last() or (0, 0)
         self._indexed_position = position
         for batch in self.batches(position, headers_only=True):
-            if (
-                indexed_offset is not None
-                and batch.last_offset != self.base_offset + indexed_offset
-            ):
-                return False
-            if batch.base_offset < self.next_offset:
-                return False
+            if not self._may_follow(batch):
+                break
             self._note(batch, position, MAX_INT32)
-            indexed_offset = None
             position += batch.size
-        for first in self.batches(headers_only=True):
+        if first := next(self.batches(headers_only=True), None):
             self.first_timestamp = first.max_timestamp
-            break
-        return position == self.file.size and indexed_offset is None
+        return position
 
-    def has_whole_time_index(self) -> bool:
-        """A sealed segment's last time entry is its largest timestamp."""
-        return (
-            self._indexed_timestamp == self.max_timestamp
-            and self._offset_of_max_timestamp < max(self.next_offset, self.base_offset + 1)
-        )
+    def _may_follow(self, batch: RecordBatch) -> bool:
+        limit = self.base_offset + MAX_INT32
+        return self.next_offset <= batch.base_offset <= batch.last_offset <= limit
 
-    def recover(self, index_interval: int) -> Iterator[RecordBatch]:
+    def recover(self, index_interval: int, end_offset: int | None) -> Iterator[RecordBatch]:
         """Check every batch, yield the good ones, and cut the file at the first bad one."""
         self._keep_index_below(self.base_offset, 0, 0)
         self._forget_tail()
         position = self._indexed_position = 0
         for batch in self.batches():
-            in_range = self.next_offset <= batch.base_offset <= batch.last_offset
-            if not (in_range and batch.last_offset - self.base_offset <= MAX_INT32):
-                break
-            if not batch.is_valid():
+            overlaps_next_segment = end_offset is not None and batch.last_offset >= end_offset
+            if overlaps_next_segment or not (self._may_follow(batch) and batch.is_valid()):
                 break
             self._note(batch, position, index_interval)
             position += batch.size
@@ -203,9 +212,10 @@ class LogSegment:
         self._keep_index_below(
             offset, self.offset_index.count_up_to(below), self.time_index.count_up_to(below, 1)
         )
-        self.load()
+        self._read_tail()
 
     def _keep_index_below(self, offset: int, offset_entries: int, time_entries: int) -> None:
+        self._host.disk.remove(f"{self._stem}.seal")
         self.offset_index.keep_first(offset_entries)
         self.time_index.keep_first(time_entries)
         self.transaction_index.truncate_to(offset)
@@ -224,8 +234,17 @@ class LogSegment:
 
     def seal(self) -> None:
         """No more appends are coming, for now."""
-        self._index_max_timestamp()
-        self.save_indexes()
+        if self.size > 0:
+            self._index_max_timestamp()
+            self.save_indexes()
+            facts = SEAL.pack(self.size, self.first_write_ms, self.last_write_ms)
+            self._host.disk.write_file(f"{self._stem}.seal", self._with_checksum(facts))
+
+    def _with_checksum(self, facts: bytes) -> bytes:
+        checksum = crc32c(facts)
+        for file in self.files()[1:]:
+            checksum = crc32c(file.read(0, file.size), checksum)
+        return facts + checksum.to_bytes(4)
 
     async def sync(self, *, sealed: bool) -> None:
         """Recovery rebuilds the last segment's indexes, so only a sealed one's are synced."""
@@ -237,10 +256,18 @@ class LogSegment:
         indexes = self.offset_index.file, self.time_index.file, self.transaction_index.file
         return [self.file, *filter(None, indexes)]
 
+    def rename(self, suffix: str) -> None:
+        """The log file goes last, so its name tells how far a crash let this get."""
+        self.transaction_index.path = f"{self._stem}.txnindex{suffix}"
+        for file in reversed(self.files()):
+            extension = file.path.removeprefix(self._stem).split(".")[1]
+            file.rename(f"{self._stem}.{extension}{suffix}")
+
     def close(self) -> None:
         for file in self.files():
             file.close()
 
     def delete(self) -> None:
-        for file in self.files():
+        self._host.disk.remove(f"{self._stem}.seal")
+        for file in reversed(self.files()):
             file.delete()

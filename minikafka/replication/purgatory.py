@@ -105,6 +105,8 @@ class DelayedFetch(DelayedOperation):
         log, offset = changed.log, target.fetch_offset
         if not log.log_start_offset <= offset <= log.log_end_offset:
             return True
+        if params.is_follower and 0 <= target.log_start_offset < log.log_start_offset:
+            return True  # A DeleteRecords may be waiting for it to follow.
         end_offset = changed.readable_end(params)
         if offset >= end_offset:
             return False  # A higher high watermark alone does not wake a follower.

@@ -56,6 +56,14 @@ class Partition:
         fields = {"replica_id": -1, "topics": topics, "timeout_ms": 10_000} | fields
         return only(only(self.connection.call("ListOffsets", version, **fields).topics).partitions)
 
+    def delete_records(self, offset, version=None, *, timeout_ms=20_000):
+        wanted = {"partition_index": self.index, "offset": offset}
+        topics = [{"name": self.topic, "partitions": [wanted]}]
+        fields = {"topics": topics, "timeout_ms": timeout_ms}
+        return only(
+            only(self.connection.call("DeleteRecords", version, **fields).topics).partitions
+        )
+
     def end_offset(self):
         """The high watermark."""
         response = self.list_offset(LATEST)

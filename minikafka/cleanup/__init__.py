@@ -1,0 +1,1 @@
+"""How a log sheds old data: retention and compaction. Start with `manager.py`."""
