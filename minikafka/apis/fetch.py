@@ -27,6 +27,7 @@ WRONG_LEADER = (Errors.NOT_LEADER_OR_FOLLOWER, Errors.FENCED_LEADER_EPOCH)
 async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchResponse:
     replicas, sessions = broker.replica_manager, broker.replica_manager.fetch_sessions
     params = _params(broker, request.body, request.version)
+    request.kind = "FetchFollower" if params.is_follower else "FetchConsumer"
     try:
         session = sessions.open(request.body, request.version, params)
     except KafkaError as error:
@@ -47,6 +48,8 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
                 else FetchableTopicResponse("", topic)
             )
         response.responses[-1].partitions.append(data)
+        if data.records and target.partition and not params.is_follower:
+            target.partition.bytes_out += len(data.records)
         if data.error_code in WRONG_LEADER and request.version >= FIRST_VERSION_WITH_LEADER_HINTS:
             _name_the_leader(broker, request.connection.listener, response, target, data)
     return response

@@ -6,10 +6,11 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
 
 from minikafka.cluster import groups, probes, seeding, topics
 from minikafka.cluster.clock import Clock
+from minikafka.cluster.control.port import ControlPort
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults import topology
 from minikafka.cluster.faults.api import Faults
@@ -29,6 +30,9 @@ from minikafka.cluster.probes import PartitionState, Record
 from minikafka.cluster.supervisor import Supervisor
 from minikafka.cluster.timeline import Timeline
 
+if TYPE_CHECKING:
+    from minikafka.cluster.metrics import Metrics
+
 DEFAULT_TIMEOUT_S = 30.0
 
 
@@ -45,6 +49,8 @@ class Cluster:
         port: int = 0,
         advertised_host: str | None = None,
         listeners: Sequence[str] = (),
+        control_host: str = LOOPBACK,
+        control_port: int = 0,
     ) -> None:
         """Describe a cluster. It starts when its `with` or `async with` block is entered."""
         if not 1 <= brokers <= MAX_BROKERS:
@@ -59,6 +65,7 @@ class Cluster:
         plans = [ListenerPlan(CLIENT_LISTENER, host, port, advertised_host or host)]
         plans += map(parse_listener, listeners)
         self._listeners = list({plan.name: plan for plan in plans}.values())
+        self._control_address = control_host, control_port
         self._running: tuple[LoopThread, Supervisor, ExitStack] | None = None
 
     def __enter__(self) -> Self:
@@ -76,8 +83,12 @@ class Cluster:
             stack.callback((thread := LoopThread()).close)
             supervisor = Supervisor(layout, self._processes, self.timeline)
             stack.callback(lambda: thread.run(supervisor.shutdown(clean=kept)))
+            names = [plan.advertised_host for plan in self._listeners]
+            self._control = ControlPort(self, thread, *self._control_address, names)
+            stack.callback(self._control.close)
             thread.run(supervisor.start(self._ids))
             self._running = thread, supervisor, stack.pop_all()
+        self._control.open()
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -99,6 +110,17 @@ class Cluster:
     @property
     def bootstrap_servers(self) -> str:
         return self._supervisor.layout.bootstrap_servers()
+
+    @property
+    def listeners(self) -> dict[str, str]:
+        """The bootstrap servers of each listener, by its name."""
+        return {plan.name: self.bootstrap_servers_for(plan.name) for plan in self._listeners}
+
+    @property
+    def control_url(self) -> str:
+        """Where these same controls are served as JSON over HTTP."""
+        self._parts()
+        return self._control.url
 
     @property
     def data_dir(self) -> Path:
@@ -244,6 +266,12 @@ class Cluster:
         timeout: float = DEFAULT_TIMEOUT_S,
     ) -> None:
         self._thread.run(groups.wait_for_lag(self._supervisor, group, topic, at_most, timeout))
+
+    def metrics(self) -> "Metrics":
+        """Every node's metrics as they are now: `cluster.metrics().value("MaxLag", broker=2)`."""
+        from minikafka.cluster.metrics import collect
+
+        return self._thread.run(collect(self._supervisor))
 
     def raise_bugs(self) -> None:
         """Raise ClusterError if a node has met an unexpected exception. Leaving the block does."""

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING
 
-from minikafka.controller.partition_change import Election, PartitionChange, change_partition
+from minikafka.controller.partition_change import Election, PartitionChange, change_partition, is_reassigning, without
 from minikafka.metadata.image import NO_LEADER
 from minikafka.wire.codec import Message
 from minikafka.wire.errors import Errors, KafkaError
@@ -31,6 +31,7 @@ if TYPE_CHECKING:
 
 class ReplicationControlManager:
     def __init__(self, controller: Controller) -> None:
+        self.unclean_elections = self.elr_elections = 0
         self._controller = controller
         self._image = controller.image
 
@@ -50,7 +51,7 @@ class ReplicationControlManager:
         changes = [
             self.change(
                 state,
-                with_isr(state, [each for each in state.isr if each != broker_id]),
+                with_isr(state, without(state.isr, [broker_id])),
                 gone=broker_id,
                 crashed=unclean,
             )
@@ -152,14 +153,21 @@ class ReplicationControlManager:
         made = [change for change in changes if change]
         self._controller.commit([*(change.new for change in made), *filter(None, [also])])
         for change in made:
+            self.unclean_elections += change.unclean
+            self.elr_elections += change.new.leader in (change.old.eligible_leader_replicas or ())
             self._report(change, cause)
 
     def _report(self, change: PartitionChange, cause: str) -> None:
         (old, new, unclean), logger = change, self._controller.host.logger
         name = f"{self._image.topics_by_id[new.topic_id].name}-{new.partition_id}"
         elr = f", ELR {new.eligible_leader_replicas}" if new.eligible_leader_replicas else ""
+        if new.replicas != old.replicas or is_reassigning(new) != is_reassigning(old):
+            plan = f" (adding {new.adding_replicas}, removing {new.removing_replicas})"
+            plan = plan if is_reassigning(new) else ""
+            logger.info(f"The replicas of {name} are now {new.replicas}{plan}: {cause}")
         if new.leader == old.leader and not unclean:
-            logger.info(f"The ISR of {name} is now {new.isr}{elr}: {cause}")
+            if (new.isr, new.eligible_leader_replicas) != (old.isr, old.eligible_leader_replicas):
+                logger.info(f"The ISR of {name} is now {new.isr}{elr}: {cause}")
         elif new.leader == NO_LEADER:
             logger.warning(f"{name} has no leader (ISR {new.isr}{elr}): {cause}")
         else:

@@ -17,8 +17,11 @@ from minikafka.host.disk import Disk
 from minikafka.host.logger import Event, Logger, log_event
 from minikafka.host.network import Network
 from minikafka.host.tasks import PeriodicCheck, Task, Timer
+from minikafka.observe.timing import Timing
 
 T = TypeVar("T")
+
+MIN_PAUSE_MS = 50
 
 
 class Host:
@@ -44,6 +47,8 @@ class Host:
         self.paused = False
         self.killed = False
         self._held: deque[tuple[Callable[..., object], tuple[object, ...]]] = deque()
+        self.pauses = Timing()
+        self._last_tick_ms = self.clock.elapsed_ms()
         self._tick()
 
     def run(self, callback: Callable[..., object], *args: object) -> None:
@@ -127,4 +132,8 @@ class Host:
 
     def _tick(self) -> None:
         self.clock.monotonic_ms()  # Shows the clock that this node is running.
+        now_ms = self.clock.elapsed_ms()
+        if (late_ms := now_ms - self._last_tick_ms - TICK_MS) >= MIN_PAUSE_MS:
+            self.pauses.add(late_ms / 1000)
+        self._last_tick_ms = now_ms
         self.call_later(TICK_MS, self._tick)

@@ -11,12 +11,14 @@ Mirrors Kafka's RequestChannel, KafkaRequestHandler and KafkaRequestHandlerPool.
 
 from __future__ import annotations
 
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from minikafka.config import BrokerConfig
 from minikafka.host import Host
+from minikafka.observe.timing import RequestTimes
+from minikafka.wire.api_keys import API_SPECS
 from minikafka.wire.codec import Chunk, MalformedMessageError, Message
 from minikafka.wire.headers import RequestHeader, frame_response
 
@@ -40,6 +42,8 @@ class Request(Generic[Body]):
         "handler",
         "header",
         "keeps_handler",
+        "kind",
+        "received_at",
         "response",
         "version",
     )
@@ -51,6 +55,8 @@ class Request(Generic[Body]):
         self.header = header
         self.version = version
         self.body = body
+        self.kind = API_SPECS[header.api_key].name  # What metrics call it.
+        self.received_at = 0.0
         self.handler: KafkaRequestHandler | None = None
         self.keeps_handler = False  # Set by a handler that is about to wait for the disk.
         self.appended = False  # A Produce whose records are in the log.
@@ -60,7 +66,7 @@ class Request(Generic[Body]):
     def release_handler(self) -> None:
         if handler := self.handler:
             self.handler = None
-            handler.release()
+            handler.release(self)
 
     def mark_appended(self) -> None:
         self.appended = True
@@ -73,6 +79,7 @@ class RequestChannel:
         self.queue: deque[Request[Any]] = deque()
         self.handler = KafkaRequestHandler(host, config, handle, self._dispatch)
         self._config = config
+        self._stopwatch = host.clock.stopwatch
         self._blocked: dict[Callable[[], None], None] = {}
         self._dispatching = False
 
@@ -84,6 +91,7 @@ class RequestChannel:
         return False
 
     def send_request(self, request: Request[Any]) -> None:
+        request.received_at = self._stopwatch()
         if self.queue or not self.handler.has_free_slot():
             self.queue.append(request)
         else:
@@ -106,24 +114,40 @@ class KafkaRequestHandler:
         self, host: Host, config: BrokerConfig, handle: Handle, on_free: Callable[[], None]
     ) -> None:
         self.handle = handle
-        self.busy_slots = 0
+        self.times: defaultdict[str, RequestTimes] = defaultdict(RequestTimes)
+        self._running: dict[Request[Any], float] = {}  # Each busy slot, and since when.
+        self._stopwatch = host.clock.stopwatch
+        self._idle_marks = deque([(self._stopwatch(), 0.0)] * 2, maxlen=2)
         self._host = host
         self._config = config
         self._on_free = on_free
 
     def has_free_slot(self) -> bool:
-        return self.busy_slots < self._config.num_io_threads
+        return len(self._running) < self._config.num_io_threads
 
     def run(self, request: Request[Any]) -> None:
-        self.busy_slots += 1
+        self._running[request] = self._stopwatch()
         request.handler = self
         self._host.spawn(self._handle(request))  # Returns when the request ends or first waits.
         if not request.keeps_handler:
             request.release_handler()
 
-    def release(self) -> None:
-        self.busy_slots -= 1
+    def release(self, request: Request[Any]) -> None:
+        started_at, times = self._running.pop(request), self.times[request.kind]
+        times.queue_seconds += started_at - request.received_at
+        times.local_seconds += self._stopwatch() - started_at
         self._on_free()
+
+    def idle_fraction(self) -> float:
+        """How much of their time the slots were free, since a look at least a second ago."""
+        now = self._stopwatch()
+        busy = sum(times.local_seconds for times in self.times.values())
+        busy += sum(now - started_at for started_at in self._running.values())
+        if now - self._idle_marks[1][0] >= 1:
+            self._idle_marks.append((now, busy))
+        then, busy_then = self._idle_marks[0]
+        capacity = (now - then) * self._config.num_io_threads
+        return max(0.0, 1 - (busy - busy_then) / capacity) if capacity > 0 else 1.0
 
     async def _handle(self, request: Request[Any]) -> None:
         try:
@@ -138,4 +162,5 @@ class KafkaRequestHandler:
             self._host.report_bug(error)
             request.connection.close("its request failed unexpectedly")
         request.release_handler()
+        self.times[request.kind].total.add(self._stopwatch() - request.received_at)
         request.connection.process()

@@ -3,6 +3,7 @@
 Mirrors Kafka's ReplicaFetcherManager.
 """
 
+from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from zlib import crc32
@@ -13,7 +14,7 @@ from minikafka.log.manager import LogManager
 from minikafka.metadata.cache import MetadataCache
 from minikafka.metadata.image import MetadataDelta
 from minikafka.replication.partition import Partition
-from minikafka.replication.replica_fetcher import ReplicaFetcher
+from minikafka.replication.replica_fetcher import FetcherStats, ReplicaFetcher
 
 
 class ReplicaFetcherManager:
@@ -26,6 +27,7 @@ class ReplicaFetcherManager:
         on_change: Callable[[Partition], None],
     ) -> None:
         self.fetchers: dict[tuple[int, int], ReplicaFetcher] = {}  # By leader and number.
+        self.stats: defaultdict[int, FetcherStats] = defaultdict(FetcherStats)  # By leader.
         self._fetcher_of: dict[Partition, ReplicaFetcher] = {}
         self._count = config.num_replica_fetchers
         self._config = config
@@ -35,7 +37,7 @@ class ReplicaFetcherManager:
         topic, index = partition.key
         key = partition.state.leader, (crc32(topic.encode()) + index) % self._count
         if key not in self.fetchers:
-            self.fetchers[key] = self._new_fetcher(*key)
+            self.fetchers[key] = self._new_fetcher(*key, self.stats[key[0]])
         self._fetcher_of[partition] = self.fetchers[key]
         self.fetchers[key].add(partition)
 

@@ -44,6 +44,7 @@ class Partition:
         self.followers: dict[int, Replica] = {}  # Only a leader has any.
         self.pending_isr: list[int] | None = None  # Proposed, and not yet decided.
         self.epoch_start_offset = 0
+        self.messages_in = self.bytes_in = self.bytes_out = 0
         self._host = host
         self._config = config
         self._metadata = metadata
@@ -103,6 +104,8 @@ class Partition:
                 f"and min.insync.replicas is {self.min_isr}.",
             )
         info = self.log.append_as_leader(batch, self.state.leader_epoch, origin)
+        self.messages_in += batch.count
+        self.bytes_in += batch.size
         self._maybe_increment_high_watermark()  # With an ISR of one, the append commits it.
         self._on_change(self)
         return info

@@ -17,6 +17,7 @@ from minikafka.log.epoch_cache import UNDEFINED
 from minikafka.log.manager import LogManager
 from minikafka.metadata.cache import MetadataCache
 from minikafka.network.client import MIN_BACKOFF_MS, NetworkClient
+from minikafka.observe.timing import Timing
 from minikafka.replication.fetch_session import INITIAL_EPOCH, NO_SESSION
 from minikafka.replication.partition import Partition
 from minikafka.wire.errors import Errors, KafkaError
@@ -67,6 +68,13 @@ class PartitionFetchState:
         self.leader_high_watermark = 0
 
 
+class FetcherStats:
+    def __init__(self) -> None:
+        self.bytes = 0
+        self.fetch_time = Timing()
+        self.append_time = Timing()
+
+
 class ReplicaFetcher:
     def __init__(
         self,
@@ -77,10 +85,12 @@ class ReplicaFetcher:
         on_change: Callable[[Partition], None],
         leader_id: int,
         number: int,
+        stats: FetcherStats,
     ) -> None:
         self.leader_id = leader_id
         self.states: dict[Key, PartitionFetchState] = {}
         self.rounds = 0
+        self._stats = stats
         self._host = host
         self._config = config
         self._metadata = metadata
@@ -119,11 +129,13 @@ class ReplicaFetcher:
             raise ConnectionError(f"it has no listener {self._config.inter_broker_listener_name}")
         self._client.address = leader.host, leader.port
         request = self._build_request()
-        self._parked = True
+        self._parked, started_at = True, self._host.clock.stopwatch()
         try:
             response = await self._client.send(request, self._config.replica_socket_timeout_ms)
         finally:
             self._parked = False
+        if any(data.records for topic in response.responses for data in topic.partitions):
+            self._stats.fetch_time.add(self._host.clock.stopwatch() - started_at)
         self._session_id = response.session_id
         in_session = response.session_id != NO_SESSION and not response.error_code
         self._session_epoch = self._session_epoch % MAX_INT32 + 1 if in_session else INITIAL_EPOCH
@@ -185,12 +197,15 @@ class ReplicaFetcher:
     async def _append(self, state: PartitionFetchState, data: PartitionData) -> None:
         log = state.partition.log
         if data.records:
+            started_at = self._host.clock.stopwatch()
             if gate := self._host.disk.append_gate(log.directory, len(data.records)):
                 await gate
                 if not state.requested:
                     return
             records = cast("memoryview", data.records)
             log.append_as_follower(records, state.partition.state.leader_epoch)
+            self._stats.append_time.add(self._host.clock.stopwatch() - started_at)
+            self._stats.bytes += len(records)
         state.leader_high_watermark = data.high_watermark
         log.update_high_watermark(data.high_watermark)
         if (start_offset := min(data.log_start_offset, log.high_watermark)) > log.log_start_offset:

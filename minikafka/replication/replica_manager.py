@@ -18,6 +18,7 @@ from minikafka.log.manager import LogManager
 from minikafka.log.validator import AppendOrigin
 from minikafka.metadata.cache import MetadataCache
 from minikafka.metadata.image import NO_LEADER, MetadataDelta, ResourceType, TopicImage
+from minikafka.observe.timing import Timing
 from minikafka.replication.alter_partition import AlterPartitionManager
 from minikafka.replication.fetch_session import (
     FetchParams,
@@ -78,6 +79,8 @@ class ReplicaManager:
         self.fetchers = ReplicaFetcherManager(host, config, metadata, log_manager, self.on_change)
         # Told when a partition enters a new leader epoch or leaves this broker.
         self.leadership_listeners: list[Callable[[Partition], None]] = []
+        self.append_time = Timing()
+        self.isr_shrinks = self.isr_expands = 0
         self._host = host
         self._config = config
         self._metadata = metadata
@@ -106,6 +109,7 @@ class ReplicaManager:
     ) -> AppendResult:
         """Waits only if the disk is slow, or if `flush.messages` calls for an fsync."""
         result, log = AppendResult(partition), partition.log
+        started_at = self._host.clock.stopwatch()
         try:
             if gate := self._host.disk.append_gate(log.directory, batch.size):
                 await gate
@@ -117,6 +121,7 @@ class ReplicaManager:
             result.error = error
         except OSError as error:
             result.error = self._storage_error(partition, error)
+        self.append_time.add(self._host.clock.stopwatch() - started_at)
         return result
 
     async def await_replication(self, writes: Iterable[AppendResult], timeout_ms: int) -> None:
@@ -249,6 +254,9 @@ class ReplicaManager:
         if new_epoch:
             self.fetchers.remove(partition)
         if state.leader == self._config.node_id:
+            if state.isr == partition.pending_isr:
+                self.isr_shrinks += len(state.isr) < len(partition.state.isr)
+                self.isr_expands += len(state.isr) > len(partition.state.isr)
             partition.make_leader(state)
         else:
             partition.make_follower(state)

@@ -1,0 +1,28 @@
+"""The little that the hot path does for metrics: add up how long things took."""
+
+from bisect import bisect_left
+
+BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+
+
+class Timing:
+    __slots__ = ("buckets", "seconds")
+
+    def __init__(self) -> None:
+        self.seconds = 0.0
+        self.buckets = [0] * (len(BUCKET_SECONDS) + 1)
+
+    def add(self, seconds: float) -> None:
+        self.seconds += seconds
+        self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
+
+
+class RequestTimes:
+    """Where one kind of request spends its time. Mirrors Kafka's RequestMetrics."""
+
+    __slots__ = ("local_seconds", "queue_seconds", "total")
+
+    def __init__(self) -> None:
+        self.total = Timing()
+        self.queue_seconds = 0.0  # Waiting for a handler.
+        self.local_seconds = 0.0  # Holding one. The rest is remote: waiting in a purgatory.

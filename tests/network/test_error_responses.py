@@ -1,0 +1,50 @@
+import pytest
+
+from minikafka.wire.api_keys import API_SPECS, request_type, versions_of
+from minikafka.wire.codec import Structure
+from minikafka.wire.error_responses import PATHS, _element_type, error_response
+from minikafka.wire.errors import Errors, KafkaError
+
+ERROR = KafkaError(Errors.REQUEST_TIMED_OUT, "why")
+
+
+def populated(kind):
+    """A structure with one element in each of its lists."""
+    structure = kind()
+    for field in kind.__slots__:
+        if isinstance(getattr(structure, field), list):
+            element = _element_type(kind, field)
+            element = getattr(element, "__args__", [element])[0]  # Of a nullable list.
+            setattr(
+                structure,
+                field,
+                [populated(element) if issubclass(element, Structure) else element()],
+            )
+    return structure
+
+
+def error_codes(structure):
+    for field in structure.__slots__:
+        value = getattr(structure, field)
+        if field.endswith("error_code"):
+            yield value
+        for item in value if isinstance(value, list) else ():
+            yield from error_codes(item) if isinstance(item, Structure) else ()
+
+
+@pytest.mark.parametrize("key", API_SPECS, ids=lambda key: API_SPECS[key].name)
+def test_every_version_of_every_api_can_report_a_failure(key):
+    request = populated(request_type(key))
+    response = error_response(request, ERROR)
+
+    for version in versions_of(key):
+        decoded = request.RESPONSE.decode(memoryview(response.to_bytes(version)), version)
+        if (API_SPECS[key].name, version) != (
+            "DescribeLogDirs",
+            min(version, 2),
+        ):  # It has no code.
+            assert ERROR.code in list(error_codes(decoded)), version
+
+
+def test_the_table_names_only_real_apis():
+    assert PATHS.keys() <= {spec.name for spec in API_SPECS.values()}
