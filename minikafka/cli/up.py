@@ -1,4 +1,4 @@
-"""Run a cluster until SIGINT or SIGTERM."""
+"""Run a cluster until SIGINT or SIGTERM, or for as long as a command runs."""
 
 import argparse
 import gc
@@ -6,6 +6,7 @@ import json
 import re
 import signal
 import sys
+from functools import partial
 from pathlib import Path
 
 from minikafka.cli import serving
@@ -33,6 +34,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME://HOST:PORT[=HOST[:PORT]]",
         help="a further listener for clients: where it binds, and what it advertises; repeatable",
     )
+    add(
+        "--control-host",
+        default=LOOPBACK,
+        metavar="H",
+        help=f"the address of the control API, which asks for no password (default: {LOOPBACK})",
+    )
+    add("--control-port", type=int, default=0, metavar="P", help="its port (default: a free one)")
     add("--config", type=Path, metavar="FILE", help="a Kafka server.properties")
     serving.add_common_arguments(parser)
     add(
@@ -45,12 +53,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--ready-file", type=Path, metavar="F", help="write the addresses here, as JSON, when ready"
     )
+    add(
+        "command",
+        nargs=argparse.REMAINDER,
+        metavar="-- COMMAND",
+        help="run this with KAFKA_BOOTSTRAP_SERVERS and MINIKAFKA_CONTROL_URL set, "
+        "then stop and exit with its status",
+    )
 
 
 def run(arguments: argparse.Namespace) -> int:
     serving.prepare_process(arguments.log_level)
+    command = arguments.command[1:]
+    if arguments.command and (arguments.command[0] != "--" or not command):
+        raise ValueError("a command goes after --, as in: minikafka up -- npm test")
     for number in STOP_SIGNALS:
-        signal.signal(number, _stop)
+        signal.signal(number, partial(_stop, bool(command)))
     topics = [_parse_topic(text) for text in arguments.topic]
     if arguments.host in ("0.0.0.0", "::") and not arguments.advertised_host:
         raise ValueError(f"clients cannot dial {arguments.host}: add --advertised-host")
@@ -66,13 +84,30 @@ def run(arguments: argparse.Namespace) -> int:
         port=arguments.port,
         advertised_host=arguments.advertised_host,
         listeners=arguments.listener,
+        control_host=arguments.control_host,
+        control_port=arguments.control_port,
     )
     with cluster:
         for name, partitions, replicas in topics:
             if not cluster.partitions(name):
                 cluster.create_topic(name, partitions, replicas)
         gc.freeze()  # What exists now will stay, so no collection need visit it again.
-        _announce(cluster, arguments.ready_file)
+        print(
+            f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}\n"
+            f"Control API: {cluster.control_url}",
+            file=sys.stderr if command else sys.stdout,
+            flush=True,
+        )
+        if arguments.ready_file:
+            _write_ready_file(cluster, arguments.ready_file)
+        if command:
+            from minikafka.cli.command import run_command
+
+            variables = {
+                "KAFKA_BOOTSTRAP_SERVERS": cluster.bootstrap_servers,
+                "MINIKAFKA_CONTROL_URL": cluster.control_url,
+            }
+            return run_command(command, variables)
         while True:
             signal.pause()
 
@@ -103,23 +138,23 @@ def _parse_topic(text: str) -> tuple[str, int | None, int | None]:
     return match[1], partitions, replicas
 
 
-def _announce(cluster: Cluster, ready_file: Path | None) -> None:
-    print(f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}", flush=True)
-    if ready_file:
-        ready = {
-            "bootstrap_servers": cluster.bootstrap_servers,
-            "brokers": [
-                {"id": each.id, "host": each.host, "port": each.port, "pid": each.pid}
-                for each in cluster.brokers
-            ],
-        }
-        partial = ready_file.with_name(f"{ready_file.name}.partial")
-        partial.write_text(json.dumps(ready) + "\n")
-        partial.replace(ready_file)
+def _write_ready_file(cluster: Cluster, path: Path) -> None:
+    ready = {
+        "bootstrap_servers": cluster.bootstrap_servers,
+        "brokers": [
+            {"id": each.id, "host": each.host, "port": each.port, "pid": each.pid}
+            for each in cluster.brokers
+        ],
+        "listeners": cluster.listeners,
+        "control_url": cluster.control_url,
+    }
+    unfinished = path.with_name(f"{path.name}.partial")
+    unfinished.write_text(json.dumps(ready) + "\n")
+    unfinished.replace(path)
 
 
-def _stop(*_: object) -> None:
+def _stop(has_command: bool, received: int, _: object) -> None:
     """Unwind, which stops the cluster. A second signal must not cut that short."""
     for number in STOP_SIGNALS:
         signal.signal(number, signal.SIG_IGN)
-    sys.exit(0)
+    sys.exit(128 + received if has_command else 0)  # A command that never ran has not passed.

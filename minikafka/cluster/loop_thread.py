@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections.abc import Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from minikafka.cluster.runner import new_event_loop
@@ -13,15 +14,23 @@ T = TypeVar("T")
 class LoopThread:
     def __init__(self) -> None:
         self.loop = new_event_loop()
+        self._calls: dict[threading.Thread, Future[Any]] = {}
         self._thread = threading.Thread(target=self._main, name="minikafka", daemon=True)
         self._thread.start()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine on the loop, and wait for it. Ctrl-C cancels it."""
-        future = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+        caller = threading.current_thread()
+        future = self._calls[caller] = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
         try:
             return future.result()
         finally:
+            future.cancel()
+            self._calls.pop(caller, None)
+
+    def interrupt(self, caller: threading.Thread) -> None:
+        """Cancel what another thread is waiting for in `run`."""
+        if future := self._calls.get(caller):
             future.cancel()
 
     def close(self) -> None:

@@ -1,0 +1,43 @@
+"""Running the user's command beside a cluster, for `minikafka up -- COMMAND`."""
+
+import os
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+from minikafka.host.logger import printable
+
+
+def run_command(command: Sequence[str], variables: Mapping[str, str]) -> int:
+    """Return the status that a shell would. A signal is the command's to act on, or to ignore."""
+    process: subprocess.Popen[bytes] | None = None
+    early: list[int] = []
+
+    def forward(number: int, _: object) -> None:
+        if process is None:
+            early.append(number)
+        elif number != signal.SIGINT or not _in_foreground():
+            process.send_signal(number)
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, forward)
+    try:
+        process = subprocess.Popen(command, env={**os.environ, **variables})
+    except OSError as error:
+        missing = isinstance(error, FileNotFoundError)
+        cause = "command not found" if missing else error.strerror
+        print(f"minikafka: {printable(command[0])}: {cause}", file=sys.stderr)
+        return 127 if missing else 126
+    for missed in early:
+        process.send_signal(missed)
+    status = process.wait()
+    return status if status >= 0 else 128 - status
+
+
+def _in_foreground() -> bool:
+    """If so, Ctrl-C reaches the command too, and many take a second one to mean "abort now"."""
+    with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
+        return os.tcgetpgrp(terminal.fileno()) == os.getpgrp()
+    return False

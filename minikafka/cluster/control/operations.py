@@ -1,0 +1,125 @@
+"""The routes whose JSON has another shape than the Python method's arguments or result."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from itertools import groupby
+from typing import Any
+
+from minikafka.cluster.cluster import DEFAULT_TIMEOUT_S, Cluster
+from minikafka.cluster.control.values import check, excerpt, to_bytes, to_json
+from minikafka.cluster.faults.api import Faults
+from minikafka.cluster.faults.fault import Fault, RequestRecording
+from minikafka.cluster.handles import BrokerHandle, NodeHandle
+from minikafka.cluster.seeding import Seed
+
+
+def status(cluster: Cluster) -> object:
+    return {
+        "bootstrap_servers": cluster.bootstrap_servers,
+        "listeners": cluster.listeners,
+        "controller": cluster.controller,
+        "brokers": cluster.brokers,
+    }
+
+
+def timeline(cluster: Cluster) -> object:
+    return [
+        {
+            "time_ms": event.time_ms,
+            "node": event.node,
+            "level": logging.getLevelName(event.level).lower(),
+            "message": event.message,
+        }
+        for event in cluster.timeline
+    ]
+
+
+def remove_broker(cluster: Cluster, node: NodeHandle) -> None:
+    if not isinstance(node, BrokerHandle):
+        raise ValueError("the controller cannot be removed")
+    cluster.remove_broker(node.id)
+
+
+def topics(cluster: Cluster) -> object:
+    states = sorted(cluster.partitions(), key=lambda state: state.topic)
+    return [
+        {"name": name, "partitions": len(list(partitions))}
+        for name, partitions in groupby(states, lambda state: state.topic)
+    ]
+
+
+def delete_topic(cluster: Cluster, topic: str) -> None:
+    cluster.delete_topic(topic)
+
+
+def produce(
+    cluster: Cluster,
+    topic: str,
+    records: Sequence[str | Mapping[str, Any]],
+    key: str | None = None,
+    partition: int | None = None,
+    timestamp_ms: int | None = None,
+) -> None:
+    seeds = [_seed({"value": each} if isinstance(each, str) else each, key) for each in records]
+    cluster.produce(topic, seeds, partition=partition, timestamp_ms=timestamp_ms)
+
+
+def _seed(record: Mapping[str, Any], key: str | None) -> Seed:
+    if unknown := sorted(record.keys() - {"key", "value", "headers"}):
+        raise ValueError(f"a record has a key, a value and headers, but no {excerpt(unknown[0])}")
+    headers = record.get("headers", {})
+    check("headers", Mapping[str, Any], headers)
+    return (
+        to_bytes("a key", record.get("key", key)),
+        to_bytes("a value", record.get("value")),
+        {name: to_bytes("a header", data) for name, data in headers.items()},
+    )
+
+
+def groups(cluster: Cluster) -> object:
+    return [{"name": name} for name in cluster.groups()]
+
+
+def offsets(cluster: Cluster, group: str, topic: str | None = None) -> object:
+    committed = cluster.committed_offsets(group)
+    return [
+        {"topic": name, "partition": index, "committed": committed.get((name, index)), "lag": lag}
+        for (name, index), lag in cluster.lag(group, topic).items()
+    ]
+
+
+def coordinator(
+    cluster: Cluster, group: str | None = None, transactional_id: str | None = None
+) -> object:
+    return {"broker": cluster.coordinator(group, transactional_id=transactional_id)}
+
+
+def wait_for_leader(
+    cluster: Cluster, topic: str, partition: int = 0, timeout: float = DEFAULT_TIMEOUT_S
+) -> object:
+    return {"leader": cluster.wait_for_leader(topic, partition, timeout=timeout)}
+
+
+def active_faults(faults: Faults) -> object:
+    return faults.active
+
+
+def expire_member(faults: Faults, group: str, member: str | None = None) -> object:
+    return {"member_id": faults.expire_member(group, member)}
+
+
+def show_fault(fault: Fault) -> object:
+    requests = fault.requests if isinstance(fault, RequestRecording) else []
+    return to_json(fault) | {"requests": requests}
+
+
+def undo(fault: Fault) -> object:
+    fault.undo()
+    return show_fault(fault)
+
+
+def wait(fault: Fault, times: int | None = None, timeout: float = DEFAULT_TIMEOUT_S) -> object:
+    if not isinstance(fault, RequestRecording):
+        raise ValueError(f"fault {fault.id} ({fault.description}) does not count requests")
+    fault.wait(times, timeout=timeout)
+    return show_fault(fault)

@@ -1,0 +1,76 @@
+"""The control port. Every cluster listens on one, and loads HTTP only once somebody connects."""
+
+import contextlib
+import socket
+import threading
+from collections.abc import Collection
+from typing import TYPE_CHECKING
+
+from minikafka.cluster.layout import LOOPBACK, join_address
+from minikafka.cluster.loop_thread import LoopThread
+from minikafka.host.network import bind
+
+if TYPE_CHECKING:
+    from minikafka.cluster.cluster import Cluster
+
+MAX_CONNECTIONS = 256
+WILDCARDS = {"0.0.0.0": LOOPBACK, "::": "::1"}
+
+
+class ControlPort:
+    """Accepts on the cluster's loop. Each connection gets a thread, in which it may block."""
+
+    def __init__(
+        self, cluster: "Cluster", thread: LoopThread, host: str, port: int, names: Collection[str]
+    ) -> None:
+        if not 0 <= port <= 65535:
+            raise ValueError(f"the control port is a number from 0 to 65535, not {port}")
+        if not host:  # To a socket, that would mean every interface.
+            raise ValueError("the control host is empty")
+        self._cluster = cluster
+        self._thread = thread
+        self._names = {name.lower() for name in ("localhost", host, *names)}
+        self._connections: dict[threading.Thread, socket.socket] = {}
+        self._listener = bind(host, port)
+        self._listener.listen()  # At once, or a broker could still bind the same port.
+        self._listener.setblocking(False)
+        address = WILDCARDS.get(host, host), self._listener.getsockname()[1]
+        self.url = f"http://{join_address(*address)}"
+
+    def open(self) -> None:
+        loop = self._thread.loop
+        loop.call_soon_threadsafe(loop.add_reader, self._listener.fileno(), self._accept)
+
+    def close(self) -> None:
+        self._thread.run(self._stop_accepting())
+        for thread, connection in self._connections.copy().items():
+            with contextlib.suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            while thread.is_alive():  # It may be in a long wait, or about to begin one.
+                self._thread.interrupt(thread)
+                thread.join(0.005)
+
+    async def _stop_accepting(self) -> None:
+        self._thread.loop.remove_reader(self._listener.fileno())
+        self._listener.close()
+
+    def _accept(self) -> None:
+        try:
+            connection, _ = self._listener.accept()
+        except OSError:
+            return  # The client has already gone.
+        self._connections = {key: each for key, each in self._connections.items() if key.is_alive()}
+        if len(self._connections) >= MAX_CONNECTIONS:
+            connection.close()
+            return
+        thread = threading.Thread(
+            target=self._serve, args=[connection], name="minikafka-control", daemon=True
+        )
+        self._connections[thread] = connection
+        thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        from minikafka.cluster.control.server import Handler
+
+        with connection, contextlib.suppress(OSError):
+            Handler(connection, self._cluster, self._names)

@@ -1,0 +1,103 @@
+"""Every route. The server, `minikafka ctl` and the test of docs/control-api.md read this table.
+
+Other people's tests depend on these paths and parameter names: add to them, and change none.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from minikafka.cluster.clock import Clock
+from minikafka.cluster.cluster import Cluster
+from minikafka.cluster.control import operations
+from minikafka.cluster.control.route import Route
+from minikafka.cluster.faults.api import Faults
+from minikafka.cluster.handles import NodeHandle
+
+# What is not JSON: a path for GET, and a function that gives its content type and its body.
+PAGES: dict[str, Callable[[Cluster], tuple[str, bytes]]] = {}
+
+
+def _under(folder: str, *rows: tuple[Callable[..., Any], str]) -> list[Route]:
+    """POST routes that are named after their functions."""
+    routes = []
+    for function, summary in rows:
+        command = function.__name__.replace("_", "-")
+        line = f"POST {folder}/{command.removeprefix('wait-for-')}"
+        routes.append(Route(command, line, function, summary))
+    return routes
+
+
+SECTIONS = {
+    "cluster": [
+        Route("status", "GET /cluster", operations.status, "show addresses and nodes"),
+        Route("timeline", "GET /timeline", operations.timeline, "show what happened, and why"),
+        Route("reset", "POST /cluster/reset", Cluster.reset, "forget topics, groups and faults"),
+        *_under("/clock", (Clock.advance, "move the brokers' clocks forward")),
+    ],
+    "nodes": [
+        Route("add-broker", "POST /nodes", Cluster.add_broker, "start one more broker"),
+        Route("remove-broker", "DELETE /nodes/{node}", operations.remove_broker, "retire a broker"),
+        *_under(
+            "/nodes/{node}",
+            (NodeHandle.stop, "shut a node down cleanly"),
+            (NodeHandle.kill, "crash a node"),
+            (NodeHandle.lose_power, "crash a node, and lose what it had not fsynced"),
+            (NodeHandle.pause, "freeze a node"),
+            (NodeHandle.resume, "unfreeze a node"),
+            (NodeHandle.start, "start a node again, with the same ports and data"),
+            (NodeHandle.restart, "stop a node and start it"),
+        ),
+    ],
+    "topics": [
+        Route("topics", "GET /topics", operations.topics, "list the topics"),
+        Route("create-topic", "POST /topics", Cluster.create_topic, "create a topic"),
+        Route("delete-topic", "DELETE /topics/{topic}", operations.delete_topic, "delete a topic"),
+        Route("partitions", "GET /partitions", Cluster.partitions, "show leaders and ISRs"),
+        Route("records", "GET /topics/{topic}/records", Cluster.records, "read committed records"),
+        Route("produce", "POST /topics/{topic}/records", operations.produce, "write records"),
+    ],
+    "groups": [
+        Route("groups", "GET /groups", operations.groups, "list the groups"),
+        Route("group", "GET /groups/{group}", Cluster.group, "show a group's state and members"),
+        Route("offsets", "GET /groups/{group}/offsets", operations.offsets, "show commits and lag"),
+        Route("coordinator", "GET /coordinator", operations.coordinator, "find a coordinator"),
+    ],
+    "waits": [
+        *_under(
+            "/waits",
+            (operations.wait_for_leader, "until a partition has a live leader"),
+            (Cluster.wait_for_isr, "until the ISR is these brokers, or full"),
+            (Cluster.wait_for_records, "until a topic has this many records"),
+            (Cluster.wait_for_assignment, "until a group is stable and has partitions"),
+            (Cluster.wait_for_lag, "until a group has caught up"),
+        ),
+        Route("wait-for-fault", "POST /faults/{fault}/wait", operations.wait, "until it has fired"),
+    ],
+    "faults": [
+        Route("faults", "GET /faults", operations.active_faults, "list the faults in force"),
+        Route("fault", "GET /faults/{fault}", operations.show_fault, "show what a fault has hit"),
+        Route("undo", "DELETE /faults/{fault}", operations.undo, "undo a fault"),
+        Route("heal", "DELETE /faults", Faults.clear, "undo all faults, and revive all nodes"),
+        *_under(
+            "/faults",
+            (Faults.cut, "let nothing through between two parties"),
+            (Faults.isolate, "cut a node off from all other nodes"),
+            (Faults.delay, "add latency between two parties"),
+            (Faults.cap, "limit the bandwidth between two parties"),
+            (Faults.drop_connections, "close connections now"),
+            (Faults.slow_disk, "slow a node's appends and fsyncs"),
+            (Faults.fill_disk, "fail a node's writes for lack of space"),
+            (Faults.fail_disk, "fail a node's reads and writes"),
+            (Faults.flip_byte, "corrupt a stored batch"),
+            (Faults.fail_requests, "answer requests with an error"),
+            (Faults.delay_requests, "hold up requests or their replies"),
+            (Faults.lose_replies, "carry requests out, and never answer"),
+            (Faults.record_requests, "keep requests, for assertions"),
+            (Faults.move_leader, "hand a partition to another broker"),
+            (Faults.move_coordinator, "hand a group or transactional id to another broker"),
+            (operations.expire_member, "end a group member's session"),
+            (Faults.cap_api_versions, "imitate an older Kafka"),
+        ),
+    ],
+}
+ROUTES = [route for section in SECTIONS.values() for route in section]
