@@ -2,8 +2,15 @@
 
 from minikafka.broker import Broker
 from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.sync_group import SyncGroupRequest, SyncGroupResponse
+
+FIRST_VERSION_NAMING_THE_PROTOCOL = 5
 
 
 async def handle(broker: Broker, request: Request[SyncGroupRequest]) -> SyncGroupResponse:
-    return await broker.group_coordinator.membership(request.body.group_id).sync(request.body)
+    body = request.body
+    unnamed = body.protocol_type is None or body.protocol_name is None
+    if unnamed and request.version >= FIRST_VERSION_NAMING_THE_PROTOCOL:
+        raise KafkaError(Errors.INCONSISTENT_GROUP_PROTOCOL)
+    return await broker.group_coordinator.membership(body.group_id).sync(body)

@@ -17,13 +17,7 @@ from minikafka.wire.messages.txn_offset_commit import (
 )
 
 FIRST_VERSION_WITH_LOAD_IN_PROGRESS = 2
-CLIENT_ERRORS = {
-    Errors.GROUP_ID_NOT_FOUND: Errors.ILLEGAL_GENERATION,
-    # The transaction's coordinator is out of reach. Looking for the group's again would not help.
-    Errors.NETWORK_EXCEPTION: Errors.COORDINATOR_LOAD_IN_PROGRESS,
-    Errors.NOT_ENOUGH_REPLICAS: Errors.COORDINATOR_NOT_AVAILABLE,
-    Errors.NOT_LEADER_OR_FOLLOWER: Errors.NOT_COORDINATOR,
-}
+FIRST_VERSION_WITH_ABORTABLE = 4
 
 
 async def handle(
@@ -40,10 +34,7 @@ async def handle(
         if batch.answers:
             await _commit(broker, request.body, batch)
     except KafkaError as error:
-        code = CLIENT_ERRORS.get(error.code, error.code)
-        too_old = request.version < FIRST_VERSION_WITH_LOAD_IN_PROGRESS
-        loading = code == Errors.COORDINATOR_LOAD_IN_PROGRESS
-        batch.fail(Errors.COORDINATOR_NOT_AVAILABLE if loading and too_old else code)
+        batch.fail(_client_error(error.code, request.version))
     return response
 
 
@@ -58,3 +49,14 @@ async def _commit(broker: Broker, body: TxnOffsetCommitRequest, batch: CommitBat
         body.group_id, body.member_id, body.group_instance_id, body.generation_id, producer
     )
     await coordinator.offsets(body.group_id).commit(committer, batch.offsets)
+
+
+def _client_error(code: Errors, version: int) -> Errors:
+    match code:
+        case Errors.GROUP_ID_NOT_FOUND:
+            return Errors.ILLEGAL_GENERATION
+        case Errors.COORDINATOR_LOAD_IN_PROGRESS if version < FIRST_VERSION_WITH_LOAD_IN_PROGRESS:
+            return Errors.COORDINATOR_NOT_AVAILABLE
+        case Errors.INVALID_TXN_STATE if version >= FIRST_VERSION_WITH_ABORTABLE:
+            return Errors.TRANSACTION_ABORTABLE
+    return code

@@ -14,6 +14,8 @@ Mirrors Kafka's GroupCoordinatorService and GroupCoordinatorShard. Only the clas
 served, in which the clients compute the assignment.
 """
 
+from contextlib import suppress
+
 from minikafka.config import BrokerConfig
 from minikafka.coordinator.group.classic_group import ClassicGroup, GroupState
 from minikafka.coordinator.group.membership import Membership
@@ -45,7 +47,9 @@ class GroupCoordinator:
         )
         self._host = host
         metadata.publishers.append(self._on_metadata)
-        host.schedule(config.offsets_retention_check_interval_ms, self._expire_offsets)
+        host.schedule(
+            config.offsets_retention_check_interval_ms, lambda: self._clean_up(expire=True)
+        )
 
     def membership(self, group_id: str) -> Membership:
         if not group_id:
@@ -84,13 +88,14 @@ class GroupCoordinator:
             shard.rebalancer.disband(group)
         await shard.offsets.delete_group(group, "by request")
 
-    async def _expire_offsets(self) -> None:
-        for shard in self.runtime.shards():
-            await shard.offsets.clean_up(expire=True)
-
     def _on_metadata(self, delta: MetadataDelta) -> None:
-        for shard in self.runtime.shards() if delta.deleted_topics else ():
-            self._host.spawn(shard.offsets.clean_up(expire=False))
+        if delta.deleted_topics:
+            self._host.spawn(self._clean_up(expire=False))
+
+    async def _clean_up(self, *, expire: bool) -> None:
+        with suppress(KafkaError):  # A log cannot be read. The next check tries again.
+            for shard in self.runtime.shards():
+                await shard.offsets.clean_up(expire=expire)
 
 
 class GroupShard:

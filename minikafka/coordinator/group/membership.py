@@ -200,7 +200,9 @@ class Membership:
     ) -> JoinGroupResponse:
         response = member.join.park()
         self._rebalancer.renew_session(group, member)
-        cause = _with_reason(f"member {member.id} {action}", request.reason)
+        # A newcomer's own reason is only ever that we asked it to come back with its id.
+        reason = None if member.is_new else request.reason
+        cause = _with_reason(f"member {member.id} {action}", reason)
         self._rebalancer.rebalance(group, cause)
         return await response
 
