@@ -28,6 +28,7 @@ from minikafka.network.client import NetworkClient
 from minikafka.network.request_channel import RequestChannel
 from minikafka.network.socket_server import SocketServer
 from minikafka.replication.alter_partition import AlterPartitionManager
+from minikafka.replication.log_mover import LogMover
 from minikafka.replication.partition import Partition
 from minikafka.replication.replica_manager import ReplicaManager
 from minikafka.wire.codec import RequestMessage, Response
@@ -65,6 +66,7 @@ class Broker:
         )
         self.log_cleanup = LogCleanup(host, config, self.log_manager, self.replica_manager)
         self.replica_manager.leadership_listeners.append(self._wake_coordinator)
+        self.log_mover = LogMover(host, config, self.log_manager)
         self.apis = KafkaApis(self)
         self.request_channel = RequestChannel(host, config, self.apis.handle)
         self.socket_server = SocketServer(
@@ -105,8 +107,9 @@ class Broker:
 
         # Act on nothing before our own registration: what precedes it is history.
         metadata.publishers.append(self._apply_broker_config)
-        self.host.spawn(metadata.follow(self._metadata_client))
+        self.host.spawn(metadata.follow(self._metadata_client, self.id))
         await metadata.changed.until(lambda: metadata.next_offset > lifecycle.broker_epoch)
+        self.log_mover.recover()
         await self.log_manager.startup(self.replica_manager.log_config)
         self.replica_manager.startup()
         self.log_cleanup.startup()
@@ -124,6 +127,7 @@ class Broker:
         self.socket_server.stop()
         self.metadata.publishers.clear()
         self.replica_manager.fetchers.shutdown()
+        self.log_mover.shutdown()
         await self.log_manager.shutdown(self.lifecycle.broker_epoch)
 
     async def forward(

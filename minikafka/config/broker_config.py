@@ -17,7 +17,12 @@ from minikafka.config.log_config import (
     validate_topic_defaults,
 )
 from minikafka.config.setting import Setting, invalid, to_text
-from minikafka.config.table import TOPIC_SETTINGS, broker_value, declared_attributes, validate_broker_values
+from minikafka.config.table import (
+    TOPIC_SETTINGS,
+    broker_value,
+    declared_attributes,
+    validate_broker_values,
+)
 
 
 class BrokerConfig:
@@ -75,6 +80,7 @@ class BrokerConfig:
     log_cleaner_backoff_ms: int
     log_cleaner_dedupe_buffer_size: int
     log_flush_scheduler_interval_ms: int
+    replica_alter_log_dirs_io_max_bytes_per_second: int
     producer_id_expiration_ms: int
     producer_id_expiration_check_interval_ms: int
 
@@ -144,6 +150,12 @@ class BrokerConfig:
     def value(self, key: str) -> Any:
         """The value in force of any broker setting, whether or not it has effect."""
         return broker_value(self._settings, key)
+
+    def is_internal_listener(self, name: str) -> bool:
+        """Whether a listener is the controller's, or is set apart for traffic between brokers."""
+        return any(each.listener == name for each in self.controller_listeners) or (
+            name == self.inter_broker_listener_name and len(self.listeners) > 1
+        )
 
     def is_set(self, key: str) -> bool:
         """Whether someone chose a value, at start or since."""

@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from enum import IntEnum
 from typing import Any, NamedTuple
 
-from minikafka.config.setting import ConfigType, to_text
+from minikafka.config.setting import ConfigType, Setting, to_text
 from minikafka.config.table import (
     BROKER_SETTINGS,
     TOPIC_SETTINGS,
@@ -26,6 +26,9 @@ class ConfigSource(IntEnum):
     DYNAMIC_DEFAULT_BROKER_CONFIG = 3
     STATIC_BROKER_CONFIG = 4
     DEFAULT_CONFIG = 5
+    DYNAMIC_BROKER_LOGGER_CONFIG = 6
+    DYNAMIC_CLIENT_METRICS_CONFIG = 7
+    DYNAMIC_GROUP_CONFIG = 8
 
 
 class ConfigSynonym(NamedTuple):
@@ -56,17 +59,22 @@ _SAME_VALUE = {
 }
 
 
-def describe_topic(
-    values: Mapping[str, Any], overrides: Mapping[str, str], layers: Layers
+def describe_resource(
+    table: Mapping[str, Setting],
+    values: Mapping[str, Any],
+    overrides: Mapping[str, str],
+    source: ConfigSource,
+    layers: Layers,
 ) -> list[ConfigEntry]:
+    """A topic or the like: `overrides` come from `source`, and the rest from the broker."""
     entries = []
-    for key, setting in TOPIC_SETTINGS.items():
+    for key, setting in table.items():
         if setting.internal and key not in overrides:
             continue
         text = to_text(values[key])
         synonyms = _synonyms(setting.synonyms[0], layers) if setting.synonyms else []
         if key in overrides:
-            synonyms.insert(0, ConfigSynonym(key, text, ConfigSource.DYNAMIC_TOPIC_CONFIG))
+            synonyms.insert(0, ConfigSynonym(key, text, source))
         entries.append(
             ConfigEntry(key, text, _source(synonyms), False, False, setting.type, synonyms)
         )

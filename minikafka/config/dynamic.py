@@ -2,8 +2,11 @@
 
 from collections.abc import Mapping
 
+from minikafka.config.broker_config import BrokerConfig
+from minikafka.config.keys import has_effect
+from minikafka.config.listeners import LISTENER_KEYS
 from minikafka.config.log_config import validate_topic_defaults
-from minikafka.config.setting import ConfigError, quote
+from minikafka.config.setting import ConfigError, invalid, quote
 from minikafka.config.table import (
     BROKER_SETTINGS,
     find_broker_setting,
@@ -16,6 +19,30 @@ _CLUSTER_WIDE_LISTENER_SETTINGS = (
     "max.connections",
     "num.network.threads",
 )
+_THREAD_COUNTS = (
+    "background.threads",
+    "num.io.threads",
+    "num.network.threads",
+    "num.recovery.threads.per.data.dir",
+    "num.replica.fetchers",
+)
+
+
+def validate_reconfiguration(
+    config: BrokerConfig, per_broker: Mapping[str, str], cluster_default: Mapping[str, str]
+) -> None:
+    """Refuse run-time settings that a broker now running with `config` could not go over to."""
+    validate_dynamic_broker_config(per_broker, per_broker=True)
+    validate_dynamic_broker_config(cluster_default, per_broker=False)
+    proposed = BrokerConfig({**config.static, **cluster_default, **per_broker})
+    for key in _THREAD_COUNTS:
+        old, new = config.value(key), proposed.value(key)
+        if not old // 2 <= new <= old * 2:
+            raise invalid(key, str(new), f"one step may at most halve or double it, from {old}")
+
+
+def takes_effect_at_run_time(key: str) -> bool:
+    return has_effect(key) and key not in LISTENER_KEYS
 
 
 def validate_dynamic_broker_config(settings: Mapping[str, str], per_broker: bool) -> None:

@@ -11,8 +11,8 @@ flags       any-case      a choice may be written in either case
             dynamic-only  meant for AlterConfigs alone; has no static default to describe
             per-listener  can be altered only with a `listener.name.NAME.` prefix
 synonyms    The broker settings that a topic setting falls back on; the first with a value wins.
-scope       `topic`, or how a broker setting can be altered: `read-only` (not at all),
-            `per-broker`, or `cluster-wide` (for one broker or for all).
+scope       `topic`, `group`, `client-metrics`, or how a broker setting can be altered: `read-only`
+            (not at all), `per-broker`, or `cluster-wide` (for one broker or for all).
 """
 
 import pkgutil
@@ -44,8 +44,16 @@ def _load() -> list[Setting]:
 
 
 _ROWS = _load()
-BROKER_SETTINGS: Mapping[str, Setting] = {row.name: row for row in _ROWS if row.scope != "topic"}
-TOPIC_SETTINGS: Mapping[str, Setting] = {row.name: row for row in _ROWS if row.scope == "topic"}
+
+
+def _in_scope(*scopes: str) -> Mapping[str, Setting]:
+    return {row.name: row for row in _ROWS if row.scope in scopes}
+
+
+BROKER_SETTINGS = _in_scope("read-only", "per-broker", "cluster-wide")
+TOPIC_SETTINGS = _in_scope("topic")
+GROUP_SETTINGS = _in_scope("group")
+CLIENT_METRICS_SETTINGS = _in_scope("client-metrics")
 
 
 def find_broker_setting(key: str) -> Setting | None:

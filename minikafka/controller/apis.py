@@ -29,7 +29,13 @@ if TYPE_CHECKING:
 ADMIN_OPERATIONS: dict[int, str] = {
     ApiKeys.CREATE_TOPICS: "topics",
     ApiKeys.DELETE_TOPICS: "topics",
+    ApiKeys.CREATE_PARTITIONS: "partitions",
+    ApiKeys.ALTER_CONFIGS: "configs",
+    ApiKeys.INCREMENTAL_ALTER_CONFIGS: "configs",
     ApiKeys.ELECT_LEADERS: "elect_leaders",
+    ApiKeys.ALTER_PARTITION_REASSIGNMENTS: "reassignment",
+    ApiKeys.LIST_PARTITION_REASSIGNMENTS: "reassignment",
+    ApiKeys.DESCRIBE_QUORUM: "quorum",
 }
 
 
@@ -39,6 +45,7 @@ class ControllerApis:
         self._operations: dict[int, Callable[[Any], Message]] = {
             ApiKeys.BROKER_REGISTRATION: controller.cluster_control.register_broker,
             ApiKeys.BROKER_HEARTBEAT: controller.cluster_control.process_heartbeat,
+            ApiKeys.UNREGISTER_BROKER: controller.cluster_control.unregister_broker,
             ApiKeys.ALLOCATE_PRODUCER_IDS: controller.cluster_control.allocate_producer_ids,
             ApiKeys.ALTER_PARTITION: controller.replication_control.alter_partition,
             ApiKeys.DESCRIBE_CLUSTER: self._describe_cluster,
@@ -76,6 +83,9 @@ class ControllerApis:
             topic.partitions[0].fetch_offset,
             topic.partitions[0].partition_max_bytes,
         )
+        broker_id = request.replica_state.replica_id if request.replica_state else -1
+        if broker_id in self._controller.image.brokers:
+            store.note_fetch(broker_id, offset)
         await store.committed.until(lambda: store.log.high_watermark != offset, request.max_wait_ms)
         data = PartitionData(high_watermark=store.log.high_watermark)
         try:

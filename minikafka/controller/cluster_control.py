@@ -27,6 +27,11 @@ from minikafka.wire.messages.metadata_records import (
     BrokerRegistrationChangeRecord,
     ProducerIdsRecord,
     RegisterBrokerRecord,
+    UnregisterBrokerRecord,
+)
+from minikafka.wire.messages.unregister_broker import (
+    UnregisterBrokerRequest,
+    UnregisterBrokerResponse,
 )
 
 if TYPE_CHECKING:
@@ -59,9 +64,10 @@ class ClusterControlManager:
                 return BrokerRegistrationResponse(broker_epoch=old.broker_epoch)
             if broker_id in self.last_contact_ms:
                 raise KafkaError(Errors.DUPLICATE_BROKER_REGISTRATION)
-            clean = request.previous_broker_epoch == old.broker_epoch
-            cause = "it restarted" if clean else "it restarted after an unclean shutdown"
-            self._controller.replication_control.remove_broker(broker_id, cause, unclean=not clean)
+        # An id that was unregistered may still be in an ELR, and come back with an empty disk.
+        clean = old is not None and request.previous_broker_epoch == old.broker_epoch
+        cause = "it restarted" if clean else "it restarted after an unclean shutdown"
+        self._controller.replication_control.remove_broker(broker_id, cause, unclean=not clean)
         record = RegisterBrokerRecord(
             broker_id=broker_id,
             broker_epoch=self._image.next_offset,
@@ -74,6 +80,17 @@ class ClusterControlManager:
         )
         self._controller.commit([record])
         return BrokerRegistrationResponse(broker_epoch=record.broker_epoch)
+
+    def unregister_broker(self, request: UnregisterBrokerRequest) -> UnregisterBrokerResponse:
+        """Forget a broker. Partitions go on listing it as a replica until they are reassigned."""
+        broker_id = request.broker_id
+        if (broker := self._image.brokers.get(broker_id)) is None:
+            message = f"Broker {broker_id} is not registered."
+            raise KafkaError(Errors.BROKER_ID_NOT_REGISTERED, message)
+        self.fence(broker_id, "an operator is unregistering it")
+        self._controller.commit([UnregisterBrokerRecord(broker_id, broker.broker_epoch)])
+        self._host.logger.info(f"Broker {broker_id} is unregistered")
+        return UnregisterBrokerResponse()
 
     def process_heartbeat(self, request: BrokerHeartbeatRequest) -> BrokerHeartbeatResponse:
         broker_id = request.broker_id

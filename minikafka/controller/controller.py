@@ -37,7 +37,7 @@ class Controller:
         self.replication_control = ReplicationControlManager(self)
         self.apis = ControllerApis(self)
         self.request_channel = RequestChannel(host, config, self.apis.handle)
-        endpoints = config.controller_listeners or [DEFAULT_ENDPOINT]
+        self.endpoints = endpoints = config.controller_listeners or [DEFAULT_ENDPOINT]
         self.socket_server = SocketServer(
             host, config, endpoints, self.apis.versions, self.request_channel
         )

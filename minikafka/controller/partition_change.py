@@ -9,7 +9,7 @@ partition waits for its last leader, unless the operator prefers losing records 
 Mirrors Kafka's PartitionChangeBuilder.
 """
 
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from copy import copy
 from enum import Enum
 from typing import NamedTuple
@@ -39,12 +39,14 @@ def change_partition(
     election: Election = Election.ONLINE,
     crashed: Collection[int] = (),
 ) -> PartitionChange | None:
-    """What follows from wanting `target`, a copy of `old` with a new ISR. None if nothing does."""
+    """What follows from wanting `target`: `old` with a new ISR or replicas. None if nothing."""
     new = copy(target)
+    _maybe_complete_reassignment(new)
+    dropped = without(old.replicas, new.replicas)
     elr = []
     if len(new.isr) < min(min_isr, len(new.replicas)):
         candidates = dict.fromkeys([*(old.eligible_leader_replicas or ()), *old.isr])
-        elr = [each for each in candidates if each not in new.isr and each not in crashed]
+        elr = without(candidates, [*new.isr, *crashed, *dropped])
 
     new.leader, unclean = _elect(new, elr, is_alive, election)
     if unclean:
@@ -61,7 +63,8 @@ def change_partition(
     if new == old:
         return None
     new.partition_epoch += 1
-    new.leader_epoch += new.leader != old.leader
+    # A new epoch also fences the fetches of a dropped replica that has not yet heard.
+    new.leader_epoch += new.leader != old.leader or bool(dropped)
     return PartitionChange(old, new, unclean)
 
 
@@ -83,3 +86,21 @@ def _elect(
     if election is Election.UNCLEAN and alive:
         return alive[0], True
     return NO_LEADER, False
+
+
+def _maybe_complete_reassignment(partition: PartitionRecord) -> None:
+    """Drop the old replicas once the new are in sync. To end with fewer, all that stay must be."""
+    adding, removing = partition.adding_replicas, partition.removing_replicas
+    replicas, isr = without(partition.replicas, removing), without(partition.isr, removing)
+    awaited = replicas if len(adding) < len(removing) else adding
+    if isr and not without(awaited, isr):
+        partition.replicas, partition.isr = replicas, isr
+        partition.adding_replicas, partition.removing_replicas = [], []
+
+
+def is_reassigning(partition: PartitionRecord) -> bool:
+    return bool(partition.adding_replicas or partition.removing_replicas)
+
+
+def without(brokers: Iterable[int], unwanted: Collection[int]) -> list[int]:
+    return [each for each in brokers if each not in unwanted]

@@ -2,11 +2,14 @@
 
 The first replica is the preferred leader, so first replicas go round the brokers in turn. The
 followers' order shifts on each lap, so that a failed broker's partitions fall to many brokers and
-not all to its neighbour.
+not all to its neighbour. If brokers have a `broker.rack`, no rack gets a second replica of a
+partition before every rack has one.
 
 Mirrors Kafka's StripedReplicaPlacer, which starts at a random broker. We go on from where the
 partitions before left off, so the same steps give the same layout.
 """
+
+from collections import Counter
 
 from minikafka.metadata.image import MetadataImage
 from minikafka.wire.errors import Errors, KafkaError
@@ -27,8 +30,20 @@ def place_replicas(image: MetadataImage, partitions: int, replicas: int) -> list
         lap, first = divmod(number, len(active))
         others = active[first + 1 :] + active[:first]
         shift = lap % len(others) if others else 0
-        assignments.append([active[first], *others[shift:], *others[:shift], *fenced][:replicas])
+        in_turn = [active[first], *others[shift:], *others[:shift]]
+        assignments.append([*_alternate_racks(image, in_turn), *fenced][:replicas])
     return assignments
+
+
+def _alternate_racks(image: MetadataImage, brokers: list[int]) -> list[int]:
+    """The first broker of each rack, then the second of each, and so on."""
+    seen: Counter[str | None] = Counter()
+    place_in_rack = {}
+    for broker_id in brokers:
+        rack = image.brokers[broker_id].rack
+        seen[rack] += 1
+        place_in_rack[broker_id] = seen[rack]
+    return sorted(brokers, key=place_in_rack.__getitem__)
 
 
 def check_assignment(image: MetadataImage, replicas: list[int], expected_count: int) -> None:

@@ -11,7 +11,13 @@ from collections.abc import Iterable
 from copy import copy
 from typing import TYPE_CHECKING
 
-from minikafka.controller.partition_change import Election, PartitionChange, change_partition, is_reassigning, without
+from minikafka.controller.partition_change import (
+    Election,
+    PartitionChange,
+    change_partition,
+    is_reassigning,
+    without,
+)
 from minikafka.metadata.image import NO_LEADER
 from minikafka.wire.codec import Message
 from minikafka.wire.errors import Errors, KafkaError

@@ -6,6 +6,7 @@ Raft quorum has.
 """
 
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 from minikafka.config import BrokerConfig
 from minikafka.host import Host, Signal, Task
@@ -22,6 +23,14 @@ KEY = TopicPartition(CLUSTER_METADATA, 0)
 SYNC_RETRY_MS = 100
 
 
+class Observer(NamedTuple):
+    """How far a broker has followed the log."""
+
+    log_end_offset: int
+    last_fetch_ms: int
+    last_caught_up_ms: int
+
+
 class MetadataStore:
     def __init__(self, host: Host, config: BrokerConfig) -> None:
         path = config.metadata_log_dir or config.log_dirs[0]
@@ -30,6 +39,7 @@ class MetadataStore:
         self.directory = LogDirectory(host, path, config.node_id)
         self.cluster_id = self.directory.cluster_id or new_id(host)[1]
         self.committed = Signal(host)
+        self.observers: dict[int, Observer] = {}
         self._host = host
         self._syncing: Task | None = None
 
@@ -56,6 +66,13 @@ class MetadataStore:
 
     def read(self, offset: int, max_bytes: int) -> Chunk:
         return self.log.read(offset, self.log.high_watermark, max_bytes, max_bytes > 0)
+
+    def note_fetch(self, broker_id: int, offset: int) -> None:
+        now_ms = caught_up_ms = self._host.clock.now_ms()
+        if offset < self.log.high_watermark:
+            before = self.observers.get(broker_id)
+            caught_up_ms = before.last_caught_up_ms if before else -1
+        self.observers[broker_id] = Observer(offset, now_ms, caught_up_ms)
 
     async def _sync(self) -> None:
         """One fsync covers every decision made during the one before."""

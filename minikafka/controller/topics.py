@@ -3,6 +3,7 @@
 from collections import Counter
 
 from minikafka.config import ConfigError, validate_topic_config
+from minikafka.controller.configs import report_settings
 from minikafka.controller.controller import Controller
 from minikafka.controller.placement import check_assignment, partition_count, place_replicas
 from minikafka.controller.store import new_id
@@ -33,12 +34,7 @@ MAX_PARTITIONS_PER_REQUEST = 10_000
 
 
 def create_topics(controller: Controller, request: CreateTopicsRequest) -> CreateTopicsResponse:
-    if (
-        sum(_partitions_wanted(controller, each) for each in request.topics)
-        > MAX_PARTITIONS_PER_REQUEST
-    ):
-        message = f"One request may create at most {MAX_PARTITIONS_PER_REQUEST} partitions."
-        raise KafkaError(Errors.POLICY_VIOLATION, message)
+    check_partitions_per_request(sum(_partitions_wanted(controller, t) for t in request.topics))
     mentions = Counter(topic.name for topic in request.topics)
     response = CreateTopicsResponse()
     for name, topic in {topic.name: topic for topic in request.topics}.items():
@@ -69,6 +65,7 @@ def _create_topic(
             f"Created topic {topic.name}: {len(partitions)} partitions, "
             f"replication factor {len(assignments[0])}"
         )
+        report_settings(controller, configs)
     return CreatableTopicResult(
         name=topic.name,
         topic_id=topic_id,
@@ -103,6 +100,12 @@ def new_partitions(
             )
         )
     return records
+
+
+def check_partitions_per_request(count: int) -> None:
+    if count > MAX_PARTITIONS_PER_REQUEST:
+        message = f"One request may create at most {MAX_PARTITIONS_PER_REQUEST} partitions."
+        raise KafkaError(Errors.POLICY_VIOLATION, message)
 
 
 def _check_name(image: MetadataImage, name: str) -> None:

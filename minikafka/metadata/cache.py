@@ -15,7 +15,13 @@ from minikafka.metadata.image import MetadataDelta, MetadataImage
 from minikafka.metadata.records import from_batches
 from minikafka.network.client import NetworkClient
 from minikafka.wire.errors import Errors, KafkaError
-from minikafka.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
+from minikafka.wire.messages.fetch import (
+    FetchPartition,
+    FetchRequest,
+    FetchTopic,
+    PartitionData,
+    ReplicaState,
+)
 from minikafka.wire.records import read_batches
 
 METADATA_TOPIC_ID = (1).to_bytes(16)
@@ -56,10 +62,10 @@ class MetadataCache(MetadataImage):
         nodes = (self.node(broker_id, listener) for broker_id in self.active_brokers())
         return [node for node in nodes if node]
 
-    async def follow(self, controller: NetworkClient) -> None:
+    async def follow(self, controller: NetworkClient, broker_id: int) -> None:
         while True:
             try:
-                data = await _fetch(controller, self.next_offset, FETCH_BYTES, POLL_MS)
+                data = await _fetch(controller, self.next_offset, FETCH_BYTES, POLL_MS, broker_id)
             except KafkaError:
                 continue  # The heartbeat loop reports an absent controller.
             if data.error_code:
@@ -89,11 +95,12 @@ class MetadataCache(MetadataImage):
 
 
 async def _fetch(
-    controller: NetworkClient, offset: int, max_bytes: int, max_wait_ms: int
+    controller: NetworkClient, offset: int, max_bytes: int, max_wait_ms: int, observer: int = -1
 ) -> PartitionData:
     partition = FetchPartition(fetch_offset=offset, partition_max_bytes=max_bytes)
     topic = FetchTopic(topic_id=METADATA_TOPIC_ID, partitions=[partition])
     request = FetchRequest(max_wait_ms=max_wait_ms, min_bytes=1, topics=[topic])
+    request.replica_state = ReplicaState(observer)
     response = await controller.call(request, max_wait_ms + CATCH_UP_MS)
     if response.error_code:
         raise KafkaError(Errors(response.error_code))

@@ -32,6 +32,9 @@ class ResourceType(IntEnum):
 
     TOPIC = 2
     BROKER = 4  # Named by its id; the empty name holds the cluster's defaults.
+    BROKER_LOGGER = 8
+    CLIENT_METRICS = 16
+    GROUP = 32
 
 
 class TopicImage:

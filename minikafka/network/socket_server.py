@@ -83,7 +83,10 @@ class Connection:
         self.get_buffer = self._frames.get_buffer
         self._processing = self._closed = False
         server.connections[self] = None
-        if len(server.connections) > server.config.max_connections:
+        # A limit that shut out the cluster's own nodes could never be raised again.
+        if len(server.connections) > server.config.max_connections and (
+            not server.config.is_internal_listener(listener)
+        ):
             self.close(f"max.connections is {server.config.max_connections}")
 
     def buffer_updated(self, size: int) -> None:

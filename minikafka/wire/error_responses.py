@@ -48,6 +48,7 @@ PATHS: dict[str, list[str]] = {
         "replica_election_results=topic_partitions partition_result=partitions:partition_id"
     ],
     "AlterPartitionReassignments": ["responses=topics partitions"],
+    "DescribeQuorum": [_PARTITIONS],
     "DescribeProducers": [_PARTITION_INDEXES],
     "DescribeTransactions": ["transaction_states=transactional_ids:transactional_id"],
     "DescribeTopicPartitions": ["topics"],
@@ -57,7 +58,7 @@ IDENTITIES = {
     **{name: name for name in ("name", "topic", "topic_id", "index", "partition", "key")},
     **{name: name for name in ("group_id", "resource_type", "resource_name")},
     "partition_index": "partition_index partition",
-    "topic_name": "name",
+    "topic_name": "name topic_name",
     "producer_id": "producer_id",
 }
 UNKNOWN_VALUES: dict[str, object] = {

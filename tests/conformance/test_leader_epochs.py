@@ -8,15 +8,11 @@ from tests.support import Error, unique_name, versions, wait_until
 from tests.support.partition import EARLIEST, LATEST, only
 
 UNDEFINED = (-1, -1)
-ALTER_PARTITION_REASSIGNMENTS = 45
 
 
 @pytest.fixture
 def moved(cluster):
     """A partition with two records from epoch 0, and a third from the leader that took over."""
-    apis = [api.api_key for api in cluster.call("ApiVersions", 0).api_keys]
-    if ALTER_PARTITION_REASSIGNMENTS not in apis:
-        pytest.skip("moving a leader needs AlterPartitionReassignments")
     before = cluster.create_partition(replication_factor=2)
     before.append(b"a", b"b")
     heir = before.replicas[1]
