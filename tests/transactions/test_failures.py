@@ -1,0 +1,206 @@
+"""A decision is carried out whatever fails, and nothing that is undecided takes effect."""
+
+import pytest
+
+from tests.support import Error, produce_fields, wait_until
+from tests.support.partition import only
+from tests.support.transactions import (
+    PRODUCE,
+    describe_producers,
+    marker_fields,
+    read_committed,
+    stable_offset,
+)
+
+FOREVER_S = 600
+
+
+def hold_markers(scene, **where):
+    sender = f"broker-{scene.coordinator.id}-txn-marker-sender"
+    return scene.cluster.faults.fail_requests(
+        "WriteTxnMarkers", "NOT_ENOUGH_REPLICAS", None, client_id=sender, **where
+    )
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_new_coordinator_finishes_a_half_marked_transaction_unasked(start, committed):
+    scene = start(3)
+    producer = scene.producer()
+    near, far = (scene.client.create_topic(assignments=[[each.id]])[0] for each in scene.others)
+    producer.write(near, b"near")
+    producer.write(far, b"far")
+    hold_markers(scene, broker=far.leader)
+    assert producer.end(committed) == Error.NONE
+    wait_until(lambda: [each.topic for each in producer.describe().topics] == [far.topic])
+    assert stable_offset(far) == 0
+    assert producer.end_once(committed) == Error.CONCURRENT_TRANSACTIONS
+    assert producer.end_once(not committed) == Error.INVALID_TXN_STATE
+
+    scene.coordinator.kill()
+
+    wait_until(lambda: stable_offset(far), lambda offset: offset == 2)
+    assert read_committed(near) + read_committed(far) == ([b"near", b"far"] if committed else [])
+    assert only(describe_producers(far).active_producers).coordinator_epoch == 1
+    scene.reconnect()
+    assert producer.end(committed) == Error.NONE
+
+
+def test_a_restarted_broker_finishes_its_own_commit(start):
+    scene = start()
+    producer, partition = scene.producer(), scene.client.create_partition()
+    producer.write(partition, b"a")
+    fault = hold_markers(scene)
+    assert producer.end(True) == Error.NONE
+    scene.cluster.broker(1).kill()
+    fault.undo()
+    scene.cluster.broker(1).start()
+    assert only(scene.cluster.wait_for_records(partition.topic, 1)).value == b"a"
+
+
+def test_an_open_transaction_goes_on_under_a_new_coordinator(start):
+    scene = start(3)
+    producer = scene.producer()
+    topic = scene.client.create_partition(replication_factor=3).topic
+    producer.write(scene.partition(topic), b"before")
+    before = producer.describe()
+
+    scene.coordinator.kill()
+    scene.reconnect()
+
+    assert producer.describe() == before
+    producer.write(scene.partition(topic), b"after")
+    producer.finish(True)
+    assert scene.values(topic) == [b"before", b"after"]
+
+
+def test_a_commit_that_timed_out_blocks_the_id_and_then_takes_effect(start):
+    scene = start(3, {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 50})
+    producer = scene.producer(timeout_ms=1500)
+    (partition,) = scene.client.create_topic(assignments=[[scene.coordinator.id]])
+    follower = next(each for each in scene.others if each.id != 1)
+    producer.write(partition, b"a")
+
+    with follower.pause():
+        assert producer.end_once(True) == Error.COORDINATOR_NOT_AVAILABLE
+        # It is overdue by now, yet neither the timeout nor a client may abort it.
+        assert producer.end_once(False) == Error.CONCURRENT_TRANSACTIONS
+        assert producer.describe().transaction_state == "Ongoing"
+
+    assert only(scene.cluster.wait_for_records(partition.topic, 1)).value == b"a"
+    assert producer.end(True) == Error.NONE
+
+
+def test_a_coordinator_below_min_isr_refuses_and_recovers(start):
+    scene = start(3)
+    producer = scene.producer()
+    (partition,) = scene.client.create_topic(assignments=[[scene.coordinator.id]])
+    producer.write(partition, b"a")
+    with scene.others[0].kill(), scene.others[1].kill():
+        scene.reconnect()
+        assert producer.end_once(True) == Error.COORDINATOR_NOT_AVAILABLE
+    producer.finish(False)
+    assert (stable_offset(partition), read_committed(partition)) == (2, [])
+
+
+def test_a_marker_follows_its_partition_away_from_a_frozen_leader(start):
+    scene = start(3)
+    producer = scene.producer()
+    frozen, heir = scene.others
+    (partition,) = scene.client.create_topic(assignments=[[frozen.id, heir.id]])
+    producer.write(partition, b"a")
+    fault = hold_markers(scene)
+    assert producer.end(True) == Error.NONE
+    frozen.pause()
+    fault.undo()
+
+    scene.cluster.clock.advance(seconds=20)
+
+    assert only(scene.cluster.wait_for_records(partition.topic, 1, timeout=10)).value == b"a"
+
+
+@pytest.mark.parametrize("remedy", ["restart", "delete"])
+def test_a_commit_waits_for_an_offline_partition(start, remedy):
+    scene = start(3)
+    producer, holder = scene.producer(), scene.others[0]
+    (partition,) = scene.client.create_topic(assignments=[[holder.id]])
+    producer.write(partition, b"a")
+    holder.kill()
+    scene.reconnect()
+    assert producer.end(True) == Error.NONE
+    assert producer.describe().transaction_state == "PrepareCommit"
+
+    if remedy == "restart":
+        holder.start()
+    else:
+        scene.cluster.delete_topic(partition.topic)
+
+    producer.wait_for_state("CompleteCommit")
+
+
+@pytest.mark.parametrize("stage", ["awaiting the answer", "awaiting the disk"])
+def test_a_marker_that_overtakes_a_verified_write_voids_it(start, stage):
+    scene = start()
+    faults = scene.cluster.faults
+    producer, partition = scene.producer(), scene.client.create_partition()
+    assert producer.add(partition) == Error.NONE
+    writer, verifier = scene.client.connect(), "broker-1-txn-verifier"
+    fields = produce_fields({partition: producer.next_batch(partition, b"late")})
+    if stage == "awaiting the answer":
+        with faults.delay_requests(
+            "AddPartitionsToTxn", FOREVER_S, reply=True, client_id=verifier
+        ) as held:
+            writer.send("Produce", PRODUCE - 1, transactional_id=producer.name, **fields)
+            held.wait()
+            producer.finish(False)
+    else:  # The marker is first in line for the disk, while the coordinator still says yes.
+        markers, questions = (
+            faults.record_requests("WriteTxnMarkers"),
+            faults.record_requests(client_id=verifier),
+        )
+        with faults.slow_disk(1, FOREVER_S, topic=partition.topic):
+            scene.client.connect().send(
+                "WriteTxnMarkers", **marker_fields(partition, producer, False, 0)
+            )
+            markers.wait()
+            writer.send("Produce", PRODUCE - 1, transactional_id=producer.name, **fields)
+            questions.wait()
+            assert writer.is_silent_for(0.05)
+
+    answer = only(only(writer.receive().responses).partition_responses)
+    assert answer.error_code == Error.INVALID_TXN_STATE
+    assert stable_offset(partition) == partition.end_offset() == 1
+
+
+def test_verification_needs_no_spare_handler_and_keeps_the_order_of_writes(start):
+    scene = start(config={"num.io.threads": 1})
+    producer, partition = scene.producer(), scene.client.create_partition()
+    assert producer.add(partition) == Error.NONE
+    questions = scene.cluster.faults.record_requests(client_id="broker-1-txn-verifier")
+    writer = scene.client.connect()
+    for sequence in range(5):
+        producer.sequences[partition.topic, 0] = sequence
+        fields = produce_fields({partition: producer.next_batch(partition, b"a")})
+        writer.send("Produce", PRODUCE, transactional_id=producer.name, **fields)
+    answers = [only(only(writer.receive().responses).partition_responses) for _ in range(5)]
+    assert [answer.base_offset for answer in answers] == [0, 1, 2, 3, 4]
+    assert questions.fired == 1
+
+
+def test_a_write_that_cannot_be_verified_may_be_retried(start):
+    scene = start(2, {"transaction.state.log.replication.factor": 1})
+    producer = scene.producer()
+    (partition,) = scene.client.create_topic(assignments=[[scene.others[0].id]])
+    assert producer.add(partition) == Error.NONE
+    with scene.coordinator.kill():
+        assert producer.produce(partition, b"a") == Error.NOT_ENOUGH_REPLICAS
+    wait_until(lambda: producer.produce(partition, b"a"), lambda code: code == Error.NONE)
+
+
+def test_without_verification_a_late_write_hangs(start):
+    scene = start(config={"transaction.partition.verification.enable": False})
+    producer, partition = scene.producer(), scene.client.create_partition()
+    producer.write(partition, b"a")
+    producer.finish(True)
+    assert producer.produce(partition, b"late") == Error.NONE
+    scene.cluster.clock.advance(hours=1)
+    assert (stable_offset(partition), partition.end_offset()) == (2, 3)
