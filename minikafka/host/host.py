@@ -29,16 +29,18 @@ class Host:
         self,
         name: str,
         *,
+        clock: Callable[[asyncio.AbstractEventLoop], Clock] = Clock,
+        seed: int | None = None,
         disk: Disk | None = None,
         network: Callable[["Host"], Network] = Network,
         on_event: Callable[[Event], None] = log_event,
     ) -> None:
         self.name = name
         self.loop = asyncio.get_running_loop()
-        self.clock = Clock(self.loop)
+        self.clock = clock(self.loop)
         self.disk = disk or Disk()
         self.network = network(self)
-        self.random = random.Random()
+        self.random = random.Random(seed)
         self.logger = Logger(name, self.clock, on_event)
         self.tasks: dict[Task, None] = {}
         self.timers: dict[Timer, None] = {}

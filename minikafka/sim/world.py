@@ -1,0 +1,175 @@
+"""All that one run is made of: a loop, a network, machines, and the record of what they did."""
+
+import logging
+from collections.abc import Callable
+from functools import partial
+from random import Random
+
+from minikafka.broker import Broker
+from minikafka.config import BrokerConfig
+from minikafka.controller.controller import Controller
+from minikafka.host import Disk, Event, Host, Signal
+from minikafka.log.directory import StartupError
+from minikafka.replication.partition import Partition
+from minikafka.sim.disk import Drive, MemoryDisk
+from minikafka.sim.history import History, Leadership
+from minikafka.sim.loop import VirtualClock, VirtualLoop
+from minikafka.sim.network import Fabric, MemoryNetwork
+from minikafka.sim.scenario import Scenario
+from minikafka.wire.codec import uuid_to_str
+
+CONTROLLER_ID = 3000
+PORT = 9092
+DATA = "/data"
+POLL_MS = 100
+
+
+class World:
+    def __init__(self, loop: VirtualLoop, scenario: Scenario) -> None:
+        self.loop = loop
+        self.scenario = scenario
+        self.random = Random(scenario.seed)
+        self.history = History()
+        self.timeline: list[Event] = []
+        self.fabric = Fabric(loop, self.random, scenario.latency_ms)
+        self.hosts: dict[str, Host] = {}  # The latest of each name.
+        self.host = self.new_host("simulator")
+        self.node_spoke = Signal(self.host)
+        self.trouble_ahead = Signal(self.host)  # Has producers write, so that a fault meets work.
+        self.winding_down = False
+        self.generations: set[tuple[str, int]] = set()  # That a group has completed.
+        self.controller = Machine(self, CONTROLLER_ID)
+        self.brokers = {n: Machine(self, n) for n in range(1, scenario.brokers + 1)}
+        self.machines = [self.controller, *self.brokers.values()]
+
+    def new_host(self, name: str, disk: Disk | None = None) -> Host:
+        def on_event(event: Event) -> None:
+            if (
+                not host.killed
+            ):  # A kill in mid-call leaves the call to run out against a dead disk.
+                self._record(event)
+
+        host = self.hosts[name] = Host(
+            name,
+            clock=VirtualClock,
+            seed=self.random.getrandbits(64),
+            disk=disk,
+            network=partial(MemoryNetwork, self.fabric),
+            on_event=on_event,
+        )
+        return host
+
+    def _record(self, event: Event) -> None:
+        self.timeline.append(event)
+        if event.traceback:
+            self.history.bugs.append(f"{event.node}: {event.message}")
+        if event.node != self.host.name and event.level < logging.ERROR:
+            self.node_spoke.notify()
+
+    def now_ms(self) -> int:
+        return self.host.clock.elapsed_ms()
+
+    async def until(self, condition: Callable[[], object], timeout_ms: float) -> bool:
+        deadline_ms = self.now_ms() + timeout_ms
+        while not condition():
+            if self.now_ms() >= deadline_ms:
+                return False
+            await self.host.sleep(POLL_MS)
+        return True
+
+
+class Machine:
+    """A drive, and one process after another that runs the same node on it."""
+
+    host: Host
+    server: Broker | Controller
+
+    def __init__(self, world: World, node_id: int) -> None:
+        self.id = node_id
+        self.is_controller = node_id == CONTROLLER_ID
+        self.name = "controller" if self.is_controller else broker_address(node_id)[0]
+        self.drive = Drive(world.loop, world.random, world.scenario.sync_ms)
+        self._world = world
+        self._started = False
+
+    @property
+    def serving(self) -> bool:
+        return self._started and not self.host.killed
+
+    @property
+    def network(self) -> MemoryNetwork:
+        assert isinstance(self.host.network, MemoryNetwork)
+        return self.host.network
+
+    @property
+    def broker(self) -> Broker:
+        assert isinstance(self.server, Broker)
+        return self.server
+
+    def start(self) -> None:
+        self._started = False
+        self.host = self._world.new_host(self.name, MemoryDisk(self.drive))
+        self.host.spawn(self._start())
+
+    async def _start(self) -> None:
+        config = BrokerConfig(self._settings())
+        try:
+            if self.is_controller:
+                self.server = Controller(self.host, config)
+            else:
+                self.server = Broker(self.host, config, ("controller", PORT))
+                self.server.replica_manager.leadership_listeners.append(self._note_leadership)
+            await self.server.startup()
+        except (StartupError, OSError) as error:
+            self.host.logger.error(f"Cannot start: {error}")
+            self.host.kill()
+        else:
+            self._started = True
+            self.host.logger.info("Started")
+
+    async def stop(self) -> None:
+        """Run this as a task of the machine's own host."""
+        self._started = False
+        try:
+            await self.server.shutdown()
+            self.host.logger.info("Stopped")
+        except OSError as error:
+            self.host.logger.error(f"Stopped uncleanly: {error}")
+        self.host.kill()
+
+    def lose_power(self) -> None:
+        self.network.lose_power()
+        self.host.kill()
+        self.drive.lose_power()
+
+    def _note_leadership(self, partition: Partition) -> None:
+        if partition.is_leader and not self.host.killed:
+            name = partition_name(*partition.key, partition.log.topic_id)
+            leadership = Leadership(name, partition.state.leader_epoch, self.id)
+            self._world.history.leaderships.append(leadership)
+
+    def _settings(self) -> dict[str, object]:
+        scenario = self._world.scenario
+        listener = "CONTROLLER" if self.is_controller else "PLAINTEXT"
+        return {
+            "node.id": self.id,
+            "process.roles": "controller" if self.is_controller else "broker",
+            "listeners": f"{listener}://{self.name}:{PORT}",
+            "controller.listener.names": "CONTROLLER",
+            "controller.quorum.voters": f"{CONTROLLER_ID}@controller:{PORT}",
+            "log.dirs": DATA,
+            "min.insync.replicas": scenario.min_isr,
+            "offsets.topic.replication.factor": scenario.replication_factor,
+            "transaction.state.log.replication.factor": scenario.replication_factor,
+            "transaction.state.log.min.isr": scenario.min_isr,
+            **scenario.settings,
+        }
+
+
+def broker_address(broker_id: int) -> tuple[str, int]:
+    return f"broker-{broker_id}", PORT
+
+
+def partition_name(topic: str, index: int, topic_id: bytes) -> str:
+    """Its name in the history, where it must differ from that of a deleted namesake."""
+    return f"{topic}-{index}@{uuid_to_str(topic_id)[:6]}"
