@@ -1,4 +1,4 @@
-"""DescribeAcls. There is no authorizer, and tools such as MirrorMaker go on once they are told so."""
+"""DescribeAcls. There is no authorizer, and MirrorMaker goes on once it is told so."""
 
 from typing import Any, NoReturn
 

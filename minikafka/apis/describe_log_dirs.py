@@ -32,7 +32,7 @@ def _describe(
     except OSError:
         return DescribeLogDirsResult(Errors.KAFKA_STORAGE_ERROR, directory.path)
     replicas = [
-        (key, log.size(), 0, False)
+        (key, log.size, 0, False)
         for key, log in broker.log_manager.logs.items()
         if broker.log_manager.directory_of(log) is directory
     ]

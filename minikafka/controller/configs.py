@@ -9,6 +9,7 @@ Mirrors Kafka's ConfigurationControlManager and ControllerConfigurationValidator
 
 from collections.abc import Mapping, Sequence
 from copy import copy
+from typing import Any
 
 from minikafka.config import ConfigError, validate_dynamic_broker_config, validate_topic_config
 from minikafka.config.dynamic import takes_effect_at_run_time
@@ -17,13 +18,11 @@ from minikafka.config.setting import quote
 from minikafka.controller.controller import MIN_ISR, Controller
 from minikafka.metadata.config_changes import (
     INERT_SETTINGS,
-    AlterRequest,
     Resource,
     find_setting,
     settings_after,
 )
 from minikafka.metadata.image import MetadataImage, ResourceType
-from minikafka.wire.codec import Message
 from minikafka.wire.error_responses import error_response
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.metadata_records import ConfigRecord, PartitionRecord
@@ -32,8 +31,8 @@ from minikafka.wire.topics import validate_topic_name
 MAX_VALUE_BYTES = 32_767
 
 
-def alter_configs(controller: Controller, request: AlterRequest) -> Message:
-    """Each resource changes in full or not at all."""
+def alter_configs(controller: Controller, request: Any) -> Any:
+    """Serves both APIs. Each resource changes in full or not at all."""
     response = error_response(request, KafkaError(Errors.NONE))
     for resource, result in zip(request.resources, response.responses, strict=True):
         try:

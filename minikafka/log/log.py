@@ -325,10 +325,14 @@ class Log:
         self.segments[-1].save_indexes()
         self.epochs.save()
 
-    async def shutdown(self) -> None:
-        """Leave the log so that it opens again without being read."""
+    def save_for_reopening(self) -> None:
+        """Leave the files so that the log opens again without being read."""
         if self.segments[-1].size > 0:
             self._seal()
+        self.epochs.save()
+
+    async def shutdown(self) -> None:
+        self.save_for_reopening()
         await self.flush(self.log_end_offset)
         self.close()
 

@@ -15,7 +15,6 @@ from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages import alter_configs as whole
 from minikafka.wire.messages import incremental_alter_configs as incremental
 
-AlterRequest = whole.AlterConfigsRequest | incremental.IncrementalAlterConfigsRequest
 Resource = whole.AlterConfigsResource | incremental.AlterConfigsResource
 
 INERT_SETTINGS: Mapping[int, Mapping[str, Setting]] = {
