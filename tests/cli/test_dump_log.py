@@ -57,7 +57,8 @@ def test_a_whole_data_directory_is_printed_and_left_unchanged(data_dir):
 
 @pytest.mark.java
 def test_kafkas_own_tool_finds_our_files_valid_and_agrees_with_us(data_dir):
-    files = sorted((data_dir / "broker-1/orders-0").glob("0*"))
+    kinds = ".log", ".index", ".timeindex", ".snapshot"
+    files = [path for path in (data_dir / "broker-1/orders-0").iterdir() if path.suffix in kinds]
     command = tool_command("dump-log", "--deep-iteration", "--files", ",".join(map(str, files)))
     result = subprocess.run(command, capture_output=True, text=True, check=True)
     assert not re.search(
