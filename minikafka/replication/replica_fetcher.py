@@ -143,9 +143,10 @@ class ReplicaFetcher:
 
     def _build_request(self) -> FetchRequest:
         config = self._config
+        registration = self._metadata.brokers.get(config.node_id)  # Gone once unregistered.
         request = FetchRequest(
             replica_state=ReplicaState(
-                config.node_id, self._metadata.brokers[config.node_id].broker_epoch
+                config.node_id, registration.broker_epoch if registration else -1
             ),
             max_wait_ms=config.replica_fetch_wait_max_ms,
             min_bytes=config.replica_fetch_min_bytes,
