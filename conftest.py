@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 pytest.register_assert_rewrite("tests.support")
-pytest_plugins = ["tests.support.fixtures"]
+pytest_plugins = ["pytester", "tests.support.fixtures"]
 
 
 def pytest_addoption(parser):
@@ -22,15 +22,20 @@ def pytest_addoption(parser):
         help="run the conformance tests against this running cluster of three brokers",
     )
     group.addoption("--java", action="store_true", help="also run tests that use Kafka's tools")
+    group.addoption(
+        "--clients", action="store_true", help="also run clients that need Go, Node.js and a JDK"
+    )
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "java: uses Kafka's Java tools; runs only with --java")
+    config.addinivalue_line("markers", "clients: builds other clients; runs only with --clients")
     config.addinivalue_line("markers", "kcat: uses kcat; runs only if it is on PATH")
 
 
 def pytest_runtest_setup(item):
-    if item.get_closest_marker("java") and not item.config.getoption("--java"):
-        pytest.skip("needs --java")
+    for name in "java", "clients":
+        if item.get_closest_marker(name) and not item.config.getoption(name):
+            pytest.skip(f"needs --{name}")
     if item.get_closest_marker("kcat") and shutil.which("kcat") is None:
         pytest.skip("kcat is not on PATH")

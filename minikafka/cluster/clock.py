@@ -6,22 +6,24 @@ could not speak (paused, cut off, dead) has now been silent for the whole jump.
 """
 
 import asyncio
-import time
 from collections.abc import Collection
 from datetime import timedelta
 
 from minikafka.cluster import probes
+from minikafka.cluster.aio import Blocking
 from minikafka.cluster.faults.rules import Party
 from minikafka.cluster.loop_thread import LoopThread
 from minikafka.cluster.node import Node
-from minikafka.cluster.supervisor import Supervisor, gather
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.cluster.waiting import gather
+from minikafka.host.clock import wall_clock_ms
 
 PATIENCE_MS = 2000
 # The fetch in flight predates the jump, and being caught up is judged across two fetches.
 FETCH_ROUNDS = 3
 
 
-class Clock:
+class Clock(Blocking):
     def __init__(self, thread: LoopThread, supervisor: Supervisor) -> None:
         self._thread = thread
         self._supervisor = supervisor
@@ -46,9 +48,10 @@ class Clock:
         nodes = [node for node in supervisor.nodes if node.responsive]
         brokers = [node for node in nodes if node is not supervisor.controller]
         await supervisor.settle()
+        supervisor.timeline.note(f"The clock jumps by {timedelta(milliseconds=distance_ms)}")
         await gather(node.call(hold_checks, True) for node in nodes)
         try:
-            supervisor.jumps.append((int(time.time() * 1000), distance_ms))
+            supervisor.jumps.append((wall_clock_ms(), distance_ms))
             await gather(node.call(probes.adopt_jumps, supervisor.jumps) for node in nodes)
             await gather(each.call(be_heard, supervisor.reachable_from(each)) for each in brokers)
             for node in nodes:  # The controller first: fencing decides who leads for the rest.

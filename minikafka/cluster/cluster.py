@@ -6,16 +6,19 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from os import PathLike
 from pathlib import Path
-from typing import TYPE_CHECKING, Self
+from typing import TYPE_CHECKING, Any, Self
 
 from minikafka.cluster import groups, probes, seeding, topics
+from minikafka.cluster.aio import Blocking
+from minikafka.cluster.client_config import Library, Role, client_config
 from minikafka.cluster.clock import Clock
 from minikafka.cluster.control.port import ControlPort
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults import topology
 from minikafka.cluster.faults.api import Faults
+from minikafka.cluster.faults.fault import Fault, inject
 from minikafka.cluster.groups import GroupState
-from minikafka.cluster.handles import BrokerHandle, NodeHandle
+from minikafka.cluster.handles import AddedBroker, BrokerHandle, NodeHandle
 from minikafka.cluster.layout import (
     CLIENT_LISTENER,
     LOOPBACK,
@@ -29,14 +32,15 @@ from minikafka.cluster.loop_thread import LoopThread
 from minikafka.cluster.probes import PartitionState, Record
 from minikafka.cluster.supervisor import Supervisor
 from minikafka.cluster.timeline import Timeline
+from minikafka.cluster.waiting import DEFAULT_TIMEOUT_S
 
 if TYPE_CHECKING:
     from minikafka.cluster.metrics import Metrics
 
-DEFAULT_TIMEOUT_S = 30.0
 
+class Cluster(Blocking):
+    """Brokers and a controller, on a thread of their own or in processes. See docs/api.md."""
 
-class Cluster:
     def __init__(
         self,
         brokers: int = 1,
@@ -100,7 +104,13 @@ class Cluster:
         self.raise_bugs()
 
     async def __aenter__(self) -> Self:
-        return await asyncio.to_thread(self.__enter__)
+        starting = asyncio.ensure_future(asyncio.to_thread(self.__enter__))
+        try:
+            return await asyncio.shield(starting)
+        except asyncio.CancelledError:  # The thread goes on, and nobody would stop what it starts.
+            await asyncio.gather(starting, return_exceptions=True)
+            await self.__aexit__()
+            raise
 
     async def __aexit__(self, *exception: object) -> None:
         await asyncio.to_thread(self.__exit__)
@@ -109,7 +119,7 @@ class Cluster:
 
     @property
     def bootstrap_servers(self) -> str:
-        return self._supervisor.layout.bootstrap_servers()
+        return self.bootstrap_servers_for(CLIENT_LISTENER)
 
     @property
     def listeners(self) -> dict[str, str]:
@@ -146,21 +156,32 @@ class Cluster:
         return Faults(self._thread, self._supervisor)
 
     def bootstrap_servers_for(self, listener: str) -> str:
-        return self._supervisor.layout.bootstrap_servers(listener.upper())
+        supervisor = self._supervisor
+        return supervisor.layout.bootstrap_servers(listener.upper(), list(supervisor.brokers))
 
-    def add_broker(self) -> BrokerHandle:
+    def client_config(
+        self, library: Library, role: Role, *, group_id: str | None = None
+    ) -> dict[str, Any]:
+        """Settings for a client: this cluster's address, short waits, and the earliest offset."""
+        return client_config(self.bootstrap_servers, library, role, group_id)
+
+    def add_broker(self) -> AddedBroker:
         """Start one more, with the next id. As in Kafka, no partition moves to it by itself."""
-        return self.broker(self._thread.run(self._supervisor.add_broker()))
+        runner = self._supervisor.broker(self._thread.run(self._supervisor.add_broker()))
+        return AddedBroker(self._thread, self._supervisor, runner)
 
-    def remove_broker(self, broker_id: int) -> None:
-        """Move its replicas to the others, stop it, and unregister it."""
-        self._thread.run(topology.remove_broker(self._supervisor, broker_id))
+    def remove_broker(self, broker_id: int) -> Fault:
+        """Move its replicas to the others, stop it, and unregister it. Undoing restores it all."""
+        undo = self._thread.run(topology.remove_broker(self._supervisor, broker_id))
+        return inject(self._thread, self._supervisor, f"remove broker {broker_id}", on_undo=undo)
 
     def reset(self) -> None:
-        """Undo every fault, and forget all topics, groups, transactions and altered settings."""
+        """Undo every fault. Forget topics, groups, transactions, settings and added brokers."""
         self.faults.clear()
         self._thread.run(self._supervisor.controller.call(probes.forget_everything))
         self._thread.run(self._supervisor.settle())
+        for broker_id in sorted(self._supervisor.brokers.keys() - self._ids):
+            self._thread.run(topology.remove_broker(self._supervisor, broker_id))
         self.timeline.clear()
         self.raise_bugs()
 
@@ -181,6 +202,10 @@ class Cluster:
 
     def delete_topic(self, name: str) -> None:
         self._thread.run(topics.delete(self._supervisor, [name]))
+
+    def compact(self, topic: str) -> None:
+        """Roll and compact every running replica now, whatever the dirty ratio and the lag."""
+        self._thread.run(topics.compact(self._supervisor, topic))
 
     def partitions(self, topic: str | None = None) -> list[PartitionState]:
         """The leader, replicas and ISR of each partition of a topic, or of all topics."""

@@ -6,7 +6,8 @@ from minikafka.cluster import probes, topics
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState
-from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.cluster.waiting import wait_until
 from minikafka.coordinator.partitioning import partition_for
 from minikafka.wire.codec import MalformedMessageError
 from minikafka.wire.errors import Errors
@@ -123,7 +124,9 @@ async def wait_for_assignment(
         return "no such group" if seen.state == "Dead" else f"it {seen.state}, with {shares}"
 
     what = f"group {group} to be stable with {members or 'any'} members and an assignment"
-    return await wait_until(lambda: describe(supervisor, group), is_assigned, what, timeout_s, show)
+    return await wait_until(
+        lambda: describe(supervisor, group), is_assigned, what, timeout_s, show, despite_errors=True
+    )
 
 
 async def wait_for_lag(
@@ -135,6 +138,7 @@ async def wait_for_lag(
         f"the lag of group {group} to be at most {at_most}",
         timeout_s,
         lambda seen: str(seen or "no commit and no assignment"),
+        despite_errors=True,
     )
 
 

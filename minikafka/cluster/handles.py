@@ -6,7 +6,8 @@ Each way of taking a node down returns a Fault, whose undoing brings the node ba
 from collections.abc import Coroutine
 from typing import Any
 
-from minikafka.cluster.faults import storage
+from minikafka.cluster.aio import Blocking, Undoable
+from minikafka.cluster.faults import injection, storage, topology
 from minikafka.cluster.faults.fault import Fault
 from minikafka.cluster.faults.registry import name_of
 from minikafka.cluster.layout import CLIENT_LISTENER
@@ -15,7 +16,7 @@ from minikafka.cluster.runner import Runner
 from minikafka.cluster.supervisor import Supervisor
 
 
-class NodeHandle:
+class NodeHandle(Blocking):
     def __init__(self, thread: LoopThread, supervisor: Supervisor, runner: Runner) -> None:
         self.id = runner.spec.id
         self._thread = thread
@@ -69,7 +70,7 @@ class NodeHandle:
         party = self._runner.spec.party
         state = self._supervisor.faults.new(f"{verb} {name_of(party)}")
         state.downs = party
-        self._thread.run(self._supervisor.inject(state))
+        self._thread.run(injection.inject(self._supervisor, state))
         return Fault(self._thread, self._supervisor, state)
 
 
@@ -81,3 +82,10 @@ class BrokerHandle(NodeHandle):
     @property
     def port(self) -> int:
         return self._supervisor.layout.addresses[CLIENT_LISTENER][self.id][1]
+
+
+class AddedBroker(BrokerHandle, Undoable):
+    def undo(self) -> None:
+        """Remove the broker again. Does nothing once it, or the cluster, has gone."""
+        if self.id in self._supervisor.brokers and not self._thread.closed:
+            self._thread.run(topology.remove_broker(self._supervisor, self.id))

@@ -3,7 +3,7 @@
 import re
 import socket
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -121,10 +121,10 @@ class Layout:
         }
         return self._spec(broker_id, "broker", f"broker-{broker_id}", listeners)
 
-    def bootstrap_servers(self, listener: str = CLIENT_LISTENER) -> str:
+    def bootstrap_servers(self, listener: str, broker_ids: Iterable[int]) -> str:
         if listener not in self.addresses:
             raise ValueError(f"there is no listener {listener!r}, only {', '.join(self.addresses)}")
-        return ",".join(join_address(*each) for each in self.addresses[listener].values())
+        return ",".join(join_address(*self.addresses[listener][each]) for each in broker_ids)
 
     def write_properties(self, spec: NodeSpec) -> None:
         """So that `minikafka server` can start by hand a node whose process was killed."""

@@ -3,27 +3,42 @@
 import asyncio
 import threading
 from collections.abc import Coroutine
-from concurrent.futures import Future
+from concurrent.futures import CancelledError, Future
+from contextvars import ContextVar
 from typing import Any, TypeVar
 
+from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.runner import new_event_loop
 
 T = TypeVar("T")
+
+# In a thread that works for a coroutine: done once that coroutine has stopped waiting.
+CALLER_GONE: ContextVar[Future[None] | None] = ContextVar("CALLER_GONE", default=None)
 
 
 class LoopThread:
     def __init__(self) -> None:
         self.loop = new_event_loop()
         self._calls: dict[threading.Thread, Future[Any]] = {}
+        self.closed = False
+        self._closing = threading.Lock()  # A call that slipped in behind close() would never end.
         self._thread = threading.Thread(target=self._main, name="minikafka", daemon=True)
         self._thread.start()
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine on the loop, and wait for it. Ctrl-C cancels it."""
         caller = threading.current_thread()
-        future = self._calls[caller] = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+        with self._closing:
+            if self.closed:
+                coroutine.close()
+                raise ClusterError("The cluster has stopped")
+            future = self._calls[caller] = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
         try:
+            if caller_gone := CALLER_GONE.get():
+                caller_gone.add_done_callback(lambda _: future.cancel())
             return future.result()
+        except CancelledError:
+            raise ClusterError("The cluster has stopped") from None
         finally:
             future.cancel()
             self._calls.pop(caller, None)
@@ -34,6 +49,8 @@ class LoopThread:
             future.cancel()
 
     def close(self) -> None:
+        with self._closing:
+            self.closed = True
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
 

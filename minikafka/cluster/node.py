@@ -10,12 +10,12 @@ from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults.disk import FaultyDisk
 from minikafka.cluster.faults.network import FaultyNetwork
 from minikafka.cluster.faults.rules import (
-    Claim,
     DiskRule,
     LinkRule,
     Party,
     RequestRule,
     Rule,
+    Tally,
     VersionRule,
 )
 from minikafka.cluster.layout import NodeSpec
@@ -37,7 +37,7 @@ class Node:
         spec: NodeSpec,
         on_event: Callable[[Event], None],
         controller_address: tuple[str, int] | None = None,
-        claim: Claim | None = None,
+        tally: Tally | None = None,
     ) -> None:
         """Take the node's locks and ports."""
         config = BrokerConfig(spec.settings)
@@ -47,7 +47,7 @@ class Node:
         self.host = Host(spec.name, disk=disk, network=FaultyNetwork, on_event=on_event)
         disk.attach(self.host)
         self.serving = False
-        self._disk, self._claim = disk, claim
+        self._disk, self._tally = disk, tally
         self._interceptor: RequestInterceptor | None = None
         self.server: Broker | Controller
         try:
@@ -98,17 +98,21 @@ class Node:
 
     def obey(self, rules: Sequence[Rule], internal_ports: Mapping[int, Party]) -> None:
         """Put these faults in force, in place of any earlier ones."""
+        assert self._tally is not None
         party, network = self.spec.party, cast("FaultyNetwork", self.host.network)
         network.own, network.internal_ports = party, internal_ports
-        network.update([each for each in rules if isinstance(each, LinkRule)])
-        self._disk.update([r for r in rules if isinstance(r, DiskRule) and r.node == party])
+        network.update([each for each in rules if isinstance(each, LinkRule)], self._tally)
+        disk_rules = [each for each in rules if isinstance(each, DiskRule) and each.node == party]
+        self._disk.update(disk_rules, self._tally)
         anywhere = (party,) if self.spec.is_controller else (party, None)
-        requests = [r for r in rules if isinstance(r, RequestRule) and r.node in anywhere]
+        requests = [
+            each for each in rules if isinstance(each, RequestRule) and each.node in anywhere
+        ]
         versions = [each for each in rules if isinstance(each, VersionRule)]
-        if (requests or versions) and self._claim and not self._interceptor:
+        if (requests or versions) and not self._interceptor:
             from minikafka.cluster.faults.requests import RequestInterceptor
 
-            self._interceptor = RequestInterceptor(self.server, party, self._claim)
+            self._interceptor = RequestInterceptor(self.server, party, self._tally)
         if self._interceptor:
             self._interceptor.update(requests, versions)
 

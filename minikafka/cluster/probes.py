@@ -84,9 +84,15 @@ async def ask(node: Node, request: RequestMessage[Response], version: int) -> Re
 
 def offset_range(node: Node, topic: str, index: int) -> tuple[int, int]:
     """Where a consumer can start, and where it must stop."""
-    if (partition := node.broker.replica_manager.partitions.get((topic, index))) is None:
+    log = log_of(node, topic, index)
+    return log.log_start_offset, log.high_watermark
+
+
+def log_of(node: Node, topic: str, index: int) -> Log:
+    partitions = {} if node.spec.is_controller else node.broker.replica_manager.partitions
+    if (topic, index) not in partitions:
         raise ClusterError(f"{node.spec.name} has no replica of {topic}-{index}")
-    return partition.log.log_start_offset, partition.log.high_watermark
+    return partitions[topic, index].log
 
 
 async def heartbeat(node: Node) -> None:

@@ -15,7 +15,6 @@ import signal
 import socket
 import subprocess
 import sys
-import time
 from collections import deque
 from collections.abc import AsyncIterator, Callable
 from typing import Any, NamedTuple
@@ -26,6 +25,7 @@ from minikafka.cluster.layout import NodeSpec
 from minikafka.cluster.node import Node
 from minikafka.cluster.runner import Runner, new_event_loop
 from minikafka.host import Event
+from minikafka.host.clock import wall_clock_ms
 
 PR_SET_PDEATHSIG = 1
 
@@ -39,6 +39,24 @@ class _Question(NamedTuple):
 
 class _Verdict(NamedTuple):
     granted: bool
+
+
+class _Hit(NamedTuple):
+    fault_id: int
+
+
+class _RemoteTally:
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self.verdicts: deque[asyncio.Future[bool]] = deque()
+        self._writer = writer
+
+    def hit(self, fault_id: int) -> None:
+        _send(self._writer, _Hit(fault_id))
+
+    def claim(self, fault_id: int, request: RecordedRequest) -> asyncio.Future[bool]:
+        _send(self._writer, _Question(fault_id, request))
+        self.verdicts.append(asyncio.get_running_loop().create_future())
+        return self.verdicts[-1]
 
 
 class ProcessRunner(Runner):
@@ -60,7 +78,13 @@ class ProcessRunner(Runner):
                 process_group=0,
             )
         self.pid = self._process.pid
-        reader, self._writer = await asyncio.open_connection(sock=ours)
+        try:
+            reader, self._writer = await asyncio.open_connection(sock=ours)
+        except BaseException:  # Ctrl-C, before anything else knows of the process.
+            ours.close()
+            self._process.kill()
+            self._process.wait()
+            raise
         self._calls: dict[int, asyncio.Future[Any]] = {}
         self._call_ids = itertools.count()
         self._listening = asyncio.create_task(self._listen(reader))
@@ -97,8 +121,10 @@ class ProcessRunner(Runner):
         async for message in _messages(reader):
             if isinstance(message, Event):
                 self._on_event(message)
+            elif isinstance(message, _Hit):
+                self._tally.hit(message.fault_id)
             elif isinstance(message, _Question):
-                granted = await self._claim(message.fault_id, message.request)
+                granted = await self._tally.claim(message.fault_id, message.request)
                 _send(self._writer, _Verdict(granted))
             elif not (outcome := self._calls.pop(message[0])).done():
                 failed = isinstance(message[1], Exception)
@@ -112,14 +138,14 @@ class ProcessRunner(Runner):
                 outcome.set_exception(ClusterError(f"{self.spec.name} ended with {how}"))
         if not expected:
             message = f"Process {self.pid} ended with {how}"
-            self._on_event(Event(int(time.time() * 1000), self.spec.name, logging.WARNING, message))
+            self._on_event(Event(wall_clock_ms(), self.spec.name, logging.WARNING, message))
 
 
 async def _serve_launcher() -> None:
     """The child's life. Its first call creates the node, and the rest are made on that node."""
     reader, writer = await asyncio.open_connection(sock=socket.socket(fileno=sys.stdin.fileno()))
     nodes: list[Node] = []
-    verdicts: deque[asyncio.Future[bool]] = deque()
+    tally = _RemoteTally(writer)
     tasks: set[asyncio.Task[None]] = set()
 
     async def answer(call_id: int, function: Callable[..., Any], args: tuple[Any, ...]) -> None:
@@ -129,15 +155,10 @@ async def _serve_launcher() -> None:
                 result = await nodes[0].call(function, *args)
             else:
                 spec: NodeSpec = args[0]
-                nodes.append(Node(spec, lambda event: _send(writer, event), claim=claim))
+                nodes.append(Node(spec, lambda event: _send(writer, event), tally=tally))
         except Exception as error:
             result = error
         _send(writer, (call_id, result))
-
-    def claim(fault_id: int, request: RecordedRequest) -> asyncio.Future[bool]:
-        _send(writer, _Question(fault_id, request))
-        verdicts.append(loop.create_future())
-        return verdicts[-1]
 
     async def stop() -> None:
         for node in nodes:
@@ -154,7 +175,7 @@ async def _serve_launcher() -> None:
         loop.add_signal_handler(number, stop_once)
     async for message in _messages(reader):
         if isinstance(message, _Verdict):
-            verdicts.popleft().set_result(message.granted)
+            tally.verdicts.popleft().set_result(message.granted)
         else:
             tasks.add(task := asyncio.create_task(answer(*message)))
             task.add_done_callback(tasks.discard)

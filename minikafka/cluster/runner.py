@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine
 from typing import Any, Concatenate, ParamSpec, TypeVar, overload
 
 from minikafka.cluster.errors import ClusterError
-from minikafka.cluster.faults.rules import Claim
+from minikafka.cluster.faults.rules import Tally
 from minikafka.cluster.layout import NodeSpec
 from minikafka.cluster.node import Node
 from minikafka.host import Event
@@ -27,14 +27,14 @@ def new_event_loop() -> asyncio.AbstractEventLoop:
 class Runner:
     """Outlives the node's restarts."""
 
-    def __init__(self, spec: NodeSpec, on_event: Callable[[Event], None], claim: Claim) -> None:
+    def __init__(self, spec: NodeSpec, on_event: Callable[[Event], None], tally: Tally) -> None:
         self.spec = spec
         self.running = False
         self.paused = False
         self.was_opened = False
         self.pid = os.getpid()
         self._on_event = on_event
-        self._claim = claim
+        self._tally = tally
 
     @property
     def responsive(self) -> bool:
@@ -42,7 +42,7 @@ class Runner:
 
     async def open(self) -> None:
         """Create the node, with its locks and ports. `call(Node.start)` then starts it."""
-        self._node = Node(self.spec, self._on_event, claim=self._claim)
+        self._node = Node(self.spec, self._on_event, tally=self._tally)
         self.running, self.paused, self.was_opened = True, False, True
 
     async def stop(self) -> None:

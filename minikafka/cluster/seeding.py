@@ -1,6 +1,5 @@
 """Putting records into a topic without a client, for `Cluster.produce`."""
 
-import time
 from collections.abc import Iterable, Iterator, Mapping
 from struct import iter_unpack
 
@@ -8,6 +7,7 @@ from minikafka.cluster import topics
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.node import Node
 from minikafka.cluster.supervisor import Supervisor
+from minikafka.host.clock import wall_clock_ms
 from minikafka.log.validator import AppendOrigin
 from minikafka.wire.errors import KafkaError
 from minikafka.wire.records import Record, build_batch
@@ -26,9 +26,10 @@ async def produce(
     partition: int | None,
     timestamp_ms: int | None,
 ) -> None:
-    if isinstance(seeds, bytes | str):
-        raise TypeError("records must be a list of values or of (key, value) pairs, not one value")
-    timestamp_ms = int(time.time() * 1000) if timestamp_ms is None else timestamp_ms
+    if isinstance(seeds, bytes | str | Mapping):
+        kind = type(seeds).__name__
+        raise TypeError(f"records must be a list of values or of (key, value) pairs, not {kind}")
+    timestamp_ms = wall_clock_ms() if timestamp_ms is None else timestamp_ms
     records = [_record(seed, timestamp_ms) for seed in seeds]
     states = await topics.states(supervisor, topic, partition)
     shares: list[list[Record]] = [[] for _ in states]

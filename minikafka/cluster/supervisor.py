@@ -2,26 +2,23 @@
 
 import asyncio
 import contextlib
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TypeVar
+from collections.abc import Iterable
 
 from minikafka.cluster import probes
 from minikafka.cluster.errors import ClusterError, WaitTimeoutError
-from minikafka.cluster.faults.registry import FaultRegistry, FaultState, name_of
+from minikafka.cluster.faults.registry import FaultRegistry
 from minikafka.cluster.faults.rules import Party
 from minikafka.cluster.layout import Layout, NodeSpec
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState
 from minikafka.cluster.runner import Runner
 from minikafka.cluster.timeline import Timeline
+from minikafka.cluster.waiting import gather, wait_until
 from minikafka.wire.codec import RequestMessage, Response
-
-T = TypeVar("T")
 
 SETTLE_MS = 1000
 RESUME_S = 10
 STOP_S = 60
-MAX_POLL_S = 0.02
 
 
 class Supervisor:
@@ -32,6 +29,7 @@ class Supervisor:
         self.timeline = timeline
         self.faults = FaultRegistry(timeline)
         self.jumps: list[tuple[int, int]] = []
+        self._last_broker_id = -1
         self.controller = self._new_runner(layout.controller())
 
     @property
@@ -39,28 +37,27 @@ class Supervisor:
         return [self.controller, *self.brokers.values()]
 
     async def start(self, broker_ids: Iterable[int]) -> None:
-        self._all_broker_ids = list(broker_ids)
-        for broker_id in self._all_broker_ids:
-            self.brokers[broker_id] = self._new_runner(self.layout.broker(broker_id))
+        self.brokers = {broker_id: self._new_broker(broker_id) for broker_id in broker_ids}
         # Every lock and port is taken before any node writes a byte.
         await gather(node.open() for node in self.nodes)
-        await self._publish_faults()
+        await self.publish_faults()
         for node in self.nodes if self._processes else ():
             self.layout.write_properties(node.spec)
         await self.controller.call(Node.start)
         await gather(map(self._start, self.brokers.values()))
         if await self.partition_states():  # Resuming: let replicas rejoin, and lead as before.
             with contextlib.suppress(WaitTimeoutError):
-                await self.wait_for_replicas(self.brokers, RESUME_S)
+                await wait_until(self._lagging, lambda seen: not seen, "full ISRs", RESUME_S)
             await self.controller.call(probes.balance_leaders)
         await self.settle()
 
     async def shutdown(self, *, clean: bool) -> None:
         """Brokers go one by one, so the last holds everything and is the first to lead again."""
-        self.faults.active.clear()
         try:
-            if clean:
-                await self._publish_faults()
+            if clean and self.faults.active:
+                self.faults.active.clear()
+                with contextlib.suppress(TimeoutError):  # A process under SIGSTOP never answers.
+                    await asyncio.wait_for(self.publish_faults(), SETTLE_MS / 1000)
             for node in reversed(self.nodes) if clean else ():
                 if node.running:
                     with contextlib.suppress(TimeoutError):
@@ -133,65 +130,25 @@ class Supervisor:
         await node.call(probes.adopt_jumps, self.jumps)
         await node.call(Node.obey, self.faults.rules(), self.layout.internal_ports)
 
-    async def add_broker(self) -> int:
-        broker_id = max(self._all_broker_ids) + 1
-        self._all_broker_ids.append(broker_id)
-        self.brokers[broker_id] = self._new_runner(self.layout.broker(broker_id))
+    async def add_broker(self, returning: Runner | None = None) -> int:
+        """Start a new broker, or one that was removed, on the ports that it had."""
+        runner = returning or self._new_broker(self._last_broker_id + 1)
+        self.brokers = dict(sorted({**self.brokers, runner.spec.id: runner}.items()))
         try:
-            await self._publish_faults()
-            await self.start_node(self.brokers[broker_id])
+            await self.publish_faults()
+            await self.start_node(runner)
         except BaseException:
-            self.forget_broker(broker_id)
+            self.forget_broker(runner.spec.id)
             raise
-        return broker_id
+        return runner.spec.id
 
     def forget_broker(self, broker_id: int) -> None:
         del self.brokers[broker_id]
         self.faults.forget_downing(broker_id)
-        for addresses in self.layout.addresses.values():
-            del addresses[broker_id]
 
-    async def inject(self, fault: FaultState) -> None:
-        if fault.downs is None:
-            self.timeline.note(f"Fault {fault.id}: {fault.description}")
-        self.faults.active[fault.id] = fault
-        await self._publish_faults()
-
-    async def undo(self, fault: FaultState) -> None:
-        if fault.id in self.faults.active and fault.downs is not None:
-            await self._revive(self.node(fault.downs))
-        elif self.faults.active.pop(fault.id, None):
-            self.timeline.note(f"Fault {fault.id} is undone")
-            await self._publish_faults()
-            if fault.on_undo:
-                await fault.on_undo()
-
-    async def undo_all(self) -> None:
-        """Links and disks first, as nodes need them to start. Leaders last, as they need nodes."""
-        faults = list(reversed(self.faults.active.values()))
-        for fault in faults:
-            if fault.rules:
-                await self.undo(fault)
-        for node in self.nodes:
-            await self._revive(node)
-        for fault in faults:
-            await self.undo(fault)
-
-    async def _revive(self, node: Runner) -> None:
-        await (self.resume_node(node) if node.running else self.start_node(node))
-
-    async def _publish_faults(self) -> None:
+    async def publish_faults(self) -> None:
         rules, ports = self.faults.rules(), self.layout.internal_ports
         await gather(node.call(Node.obey, rules, ports) for node in self.nodes if node.responsive)
-
-    async def drop_connections(self, broker_id: int | None, peer: Party) -> None:
-        brokers = list(self.brokers.values()) if broker_id is None else [self.broker(broker_id)]
-        self.timeline.note(f"Dropping connections with {name_of(peer)}")
-        for broker in brokers:
-            if broker.responsive:
-                await broker.call(Node.drop_connections, peer)
-            if isinstance(peer, int) and self.broker(peer).responsive:  # Those that it dialled.
-                await self.broker(peer).call(Node.drop_connections, broker.spec.id)
 
     def node(self, party: Party) -> Runner:
         return self.controller if party == "controller" else self.broker(party)
@@ -244,53 +201,17 @@ class Supervisor:
             source = brokers[offsets.index(max(offsets))] if brokers else source
         return await source.call(probes.partition_states, topic)
 
-    async def wait_for_replicas(
-        self, broker_ids: Iterable[int], timeout_s: float, topic: str | None = None
-    ) -> None:
-        """Wait until these brokers are in the ISR of every partition that they hold."""
+    async def _lagging(self) -> list[PartitionState]:
+        states = await self.partition_states()
+        return [each for each in states if (self.brokers.keys() & each.replicas) - each.isr]
 
-        async def missing() -> list[str]:
-            return [
-                f"broker {broker_id} is outside the ISR of {state.topic}-{state.partition}"
-                for state in await self.partition_states(topic)
-                for broker_id in broker_ids
-                if broker_id in state.replicas and broker_id not in state.isr
-            ]
-
-        await wait_until(missing, lambda seen: not seen, "replicas to catch up", timeout_s)
+    def _new_broker(self, broker_id: int) -> Runner:
+        self._last_broker_id = broker_id
+        return self._new_runner(self.layout.broker(broker_id))
 
     def _new_runner(self, spec: NodeSpec) -> Runner:
         if not self._processes:
-            return Runner(spec, self.timeline.record, self.faults.claim)
+            return Runner(spec, self.timeline.record, self.faults)
         from minikafka.cluster.process import ProcessRunner
 
-        return ProcessRunner(spec, self.timeline.record, self.faults.claim)
-
-
-async def wait_until(
-    look: Callable[[], Awaitable[T]],
-    condition: Callable[[T], object],
-    what: str,
-    timeout_s: float,
-    describe: Callable[[T], str] = str,
-) -> T:
-    loop = asyncio.get_running_loop()
-    deadline, pause_s = loop.time() + timeout_s, 0.001
-    while not condition(seen := await look()):
-        if loop.time() >= deadline:
-            raise WaitTimeoutError(f"Waited {timeout_s:g} s for {what}; saw {describe(seen)}")
-        await asyncio.sleep(pause_s)
-        pause_s = min(1.5 * pause_s, MAX_POLL_S)
-    return seen
-
-
-async def gather(calls: Iterable[Awaitable[T]]) -> list[T]:
-    """Unlike asyncio's, this leaves nothing running when one call fails."""
-    tasks = [asyncio.ensure_future(call) for call in calls]
-    try:
-        return await asyncio.gather(*tasks)
-    except BaseException:
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-        raise
+        return ProcessRunner(spec, self.timeline.record, self.faults)

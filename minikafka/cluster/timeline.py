@@ -1,11 +1,11 @@
 """What has happened in a cluster, and why: the nodes' log lines and the test's own actions."""
 
 import logging
-import time
 from collections import deque
 from collections.abc import Iterator
 
 from minikafka.cluster.errors import ClusterError
+from minikafka.host.clock import wall_clock_ms
 from minikafka.host.logger import Event, log_event, printable
 
 MAX_EVENTS = 10_000
@@ -14,7 +14,7 @@ MAX_BUGS = 10
 
 
 class Timeline:
-    """The latest events, oldest first. `str()` gives them as text."""
+    """The latest events, oldest first. `str()` gives them as text, and `in` searches them."""
 
     def __init__(self) -> None:
         self._bugs: list[Event] = []
@@ -22,6 +22,9 @@ class Timeline:
 
     def __iter__(self) -> Iterator[Event]:
         return iter(self._events.copy())
+
+    def __contains__(self, text: str) -> bool:
+        return any(text in event.message for event in self)
 
     def __str__(self) -> str:
         events = list(self)
@@ -38,7 +41,7 @@ class Timeline:
 
     def note(self, message: str) -> None:
         """Add a line of your own."""
-        self.record(Event(int(time.time() * 1000), "cluster", logging.INFO, printable(message)))
+        self.record(Event(wall_clock_ms(), "cluster", logging.INFO, printable(message)))
 
     def raise_bugs(self) -> None:
         bugs, self._bugs = self._bugs, []

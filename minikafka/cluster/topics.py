@@ -4,8 +4,10 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 
 from minikafka.cluster import probes
 from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState, Record
-from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.cluster.waiting import wait_until
 from minikafka.config.setting import to_text
 from minikafka.wire.errors import Errors
 from minikafka.wire.messages.create_topics import (
@@ -41,6 +43,20 @@ async def create(
 async def delete(supervisor: Supervisor, names: list[str]) -> None:
     for result in (await supervisor.decide(DeleteTopicsRequest(topic_names=names))).responses:
         check(f"delete topic {result.name!r}", result.error_code, result.error_message)
+
+
+async def compact(supervisor: Supervisor, topic: str) -> None:
+    for partition in await states(supervisor, topic, None):
+        for broker_id in partition.replicas:
+            if broker_id in supervisor.brokers and supervisor.brokers[broker_id].responsive:
+                await supervisor.brokers[broker_id].call(compact_log, topic, partition.partition)
+
+
+async def compact_log(node: Node, topic: str, index: int) -> None:
+    try:
+        await node.broker.log_cleanup.compact_now(probes.log_of(node, topic, index))
+    except (OSError, ValueError) as error:
+        raise ClusterError(f"Cannot compact {topic}-{index}: {error}") from None
 
 
 def check(action: str, code: int, message: str | None = None) -> None:
@@ -118,7 +134,12 @@ async def _wait(
 
     what = f"{what} of {topic}-{index}"
     seen = await wait_until(
-        look, lambda seen: seen and condition(seen[0]), what, timeout_s, describe
+        look,
+        lambda seen: seen and condition(seen[0]),
+        what,
+        timeout_s,
+        describe,
+        despite_errors=True,
     )
     await supervisor.settle()
     return seen[0]
@@ -127,18 +148,11 @@ async def _wait(
 async def wait_for_records(
     supervisor: Supervisor, topic: str, count: int, timeout_s: float
 ) -> list[Record]:
-    async def look() -> list[Record] | ClusterError:
-        try:
-            return await records(supervisor, topic, None)
-        except ClusterError as error:  # The topic or its leader may be on the way.
-            return error
-
-    seen = await wait_until(
-        look,
-        lambda seen: isinstance(seen, list) and len(seen) >= count,
+    return await wait_until(
+        lambda: records(supervisor, topic, None),
+        lambda seen: len(seen) >= count,
         f"{count} records in {topic}",
         timeout_s,
-        lambda seen: str(len(seen)) if isinstance(seen, list) else f"an error: {seen}",
+        lambda seen: str(len(seen)),
+        despite_errors=True,
     )
-    assert isinstance(seen, list)
-    return seen

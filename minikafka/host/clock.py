@@ -6,6 +6,7 @@ retention), and include every jump.
 """
 
 import asyncio
+import sys
 import time
 
 TICK_MS = 250
@@ -21,7 +22,7 @@ class Clock:
         self._monotonic_ms = 0
 
     def now_ms(self) -> int:
-        return int(time.time() * 1000)
+        return wall_clock_ms()
 
     def elapsed_ms(self) -> int:
         return int(self._loop.time() * 1000)
@@ -51,3 +52,10 @@ class Clock:
     def jump(self, at_ms: int, distance_ms: int) -> None:
         self.jumps.append((at_ms, distance_ms))
         self._monotonic_ms += distance_ms
+
+
+def wall_clock_ms() -> int:
+    """The system's own time. A test may have frozen `time.time`, but not for its C clients."""
+    if sys.platform == "win32":
+        return time.time_ns() // 1_000_000
+    return time.clock_gettime_ns(time.CLOCK_REALTIME) // 1_000_000

@@ -6,8 +6,9 @@ from functools import partial
 from typing import Any, Literal, TypeVar
 
 from minikafka.cluster import groups, topics
-from minikafka.cluster.faults import names, storage, topology
-from minikafka.cluster.faults.fault import Fault, RequestFault, RequestRecording
+from minikafka.cluster.aio import Blocking
+from minikafka.cluster.faults import injection, names, storage, topology
+from minikafka.cluster.faults.fault import Fault, RequestFault, RequestRecording, inject
 from minikafka.cluster.faults.registry import name_of
 from minikafka.cluster.faults.rules import DiskRule, LinkRule, Party, RequestRule, Rule, VersionRule
 from minikafka.cluster.loop_thread import LoopThread
@@ -17,7 +18,7 @@ from minikafka.wire.api_keys import API_SPECS
 F = TypeVar("F", bound=RequestRecording)
 
 
-class Faults:
+class Faults(Blocking):
     """A party is a broker's id, "controller" or "clients"."""
 
     def __init__(self, thread: LoopThread, supervisor: Supervisor) -> None:
@@ -26,18 +27,16 @@ class Faults:
 
     @property
     def active(self) -> list[Fault]:
-        return [
-            (
-                RequestRecording
-                if any(isinstance(each, RequestRule) for each in state.rules)
-                else Fault
-            )(self._thread, self._supervisor, state)
-            for state in list(self._supervisor.faults.active.values())
-        ]
+        faults = []
+        for state in list(self._supervisor.faults.active.values()):
+            on_requests = any(isinstance(rule, RequestRule) for rule in state.rules)
+            kind = RequestRecording if on_requests else Fault
+            faults.append(kind(self._thread, self._supervisor, state))
+        return faults
 
     def clear(self) -> None:
         """Undo every fault, and start or resume the nodes that they took down."""
-        self._thread.run(self._supervisor.undo_all())
+        self._thread.run(injection.undo_all(self._supervisor))
 
     # The network
 
@@ -70,7 +69,7 @@ class Faults:
     def drop_connections(self, broker: int | None = None, peer: Party = "clients") -> None:
         """Close the connections that a broker, or every broker, has with a party right now."""
         self._check_party(peer)
-        self._thread.run(self._supervisor.drop_connections(broker, peer))
+        self._thread.run(injection.drop_connections(self._supervisor, broker, peer))
 
     # Disks
 
@@ -126,7 +125,7 @@ class Faults:
     ) -> RequestFault:
         """Answer with an error instead of carrying the request out."""
         code = names.error(error)
-        rule = RequestRule(0, "fail", names.api(api), topic, client_id, broker, error_code=code)
+        rule = RequestRule("fail", names.api(api), topic, client_id, broker, error_code=code)
         return self._intercept(RequestFault, f"answer {code.name} to", rule, times)
 
     def delay_requests(
@@ -143,7 +142,7 @@ class Faults:
         """Wait before carrying the request out, or with `reply` before answering it."""
         action: Literal["delay", "delay_reply"] = "delay_reply" if reply else "delay"
         delay_ms = 1000 * _positive("seconds", seconds)
-        rule = RequestRule(0, action, names.api(api), topic, client_id, broker, delay_ms=delay_ms)
+        rule = RequestRule(action, names.api(api), topic, client_id, broker, delay_ms=delay_ms)
         return self._intercept(RequestFault, f"delay by {seconds:g} s", rule, times)
 
     def lose_replies(
@@ -156,7 +155,7 @@ class Faults:
         broker: Party | None = None,
     ) -> RequestFault:
         """Carry the request out, then close the connection instead of answering."""
-        rule = RequestRule(0, "lose_reply", names.api(api), topic, client_id, broker)
+        rule = RequestRule("lose_reply", names.api(api), topic, client_id, broker)
         return self._intercept(RequestFault, "lose the reply to", rule, times)
 
     def record_requests(
@@ -169,7 +168,7 @@ class Faults:
     ) -> RequestRecording:
         """Keep the requests for assertions, and change nothing."""
         key = None if api is None else names.api(api)
-        rule = RequestRule(0, "record", key, topic, client_id, broker)
+        rule = RequestRule("record", key, topic, client_id, broker)
         return self._intercept(RequestRecording, "record", rule, None)
 
     # Topology
@@ -202,7 +201,7 @@ class Faults:
 
     def cap_api_versions(self, versions: str | Mapping[str, int]) -> Fault:
         """Offer clients only what a Kafka release such as "2.8" did, or `{"Produce": 7}`."""
-        renegotiate = partial(self._supervisor.drop_connections, None, "clients")
+        renegotiate = partial(injection.drop_connections, self._supervisor, None, "clients")
         rule = VersionRule(names.max_versions(versions))
         fault = self._inject(f"cap API versions at {versions}", [rule], renegotiate)
         self._thread.run(renegotiate())
@@ -230,10 +229,7 @@ class Faults:
         rules: Sequence[Rule] = (),
         on_undo: Callable[[], Awaitable[object]] | None = None,
     ) -> Fault:
-        state = self._supervisor.faults.new(description)
-        state.rules, state.on_undo = rules, on_undo
-        self._thread.run(self._supervisor.inject(state))
-        return Fault(self._thread, self._supervisor, state)
+        return inject(self._thread, self._supervisor, description, rules, on_undo)
 
     def _intercept(self, kind: type[F], verb: str, rule: RequestRule, times: int | None) -> F:
         if times is not None and (not isinstance(times, int) or times < 1):
@@ -247,7 +243,7 @@ class Faults:
         words += [f"at {name_of(rule.node)}"] if rule.node is not None else []
         state = self._supervisor.faults.new(" ".join(words))
         state.rules, state.times = [rule._replace(id=state.id)], times
-        self._thread.run(self._supervisor.inject(state))
+        self._thread.run(injection.inject(self._supervisor, state))
         return kind(self._thread, self._supervisor, state)
 
     def _check_party(self, party: Party) -> None:

@@ -5,7 +5,7 @@ import os
 from asyncio import Future
 from collections.abc import Awaitable, Sequence
 
-from minikafka.cluster.faults.rules import DiskRule
+from minikafka.cluster.faults.rules import DiskRule, Tally
 from minikafka.host import Disk, Host, Signal
 
 
@@ -18,7 +18,8 @@ class FaultyDisk(Disk):
         self._last_in_line: dict[str, Future[None]] = {}
         self._busy_until_ms = 0.0
 
-    def update(self, rules: Sequence[DiskRule]) -> None:
+    def update(self, rules: Sequence[DiskRule], tally: Tally) -> None:
+        self._tally = tally
         if rules != self._rules:
             self._rules, self._busy_until_ms = rules, 0
             self._rules_changed.notify()
@@ -27,6 +28,7 @@ class FaultyDisk(Disk):
         super().check(path, writing=writing)
         for rule in self._rules:
             if path.startswith(rule.path) and (rule.failing or (rule.full and writing)):
+                self._tally.hit(rule.id)
                 code = errno.EIO if rule.failing else errno.ENOSPC
                 raise OSError(code, os.strerror(code), path)
 
@@ -55,6 +57,8 @@ class FaultyDisk(Disk):
     async def _take_time(self, path: str, size: int) -> None:
         """A partition's latency is its own. The bandwidth is the whole device's."""
         if rules := self._slowing(path):
+            for rule in rules:
+                self._tally.hit(rule.id)
             now_ms = self._host.clock.elapsed_ms()
             rates = [rule.bytes_per_second for rule in rules if rule.bytes_per_second]
             transfer_ms = 1000 * size / min(rates) if rates else 0

@@ -1,15 +1,19 @@
 """What injecting a fault gives back: the way to undo it, and the proof that it fired."""
 
-from typing import Self
+from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 
+from minikafka.cluster.aio import Undoable
 from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.faults import injection
 from minikafka.cluster.faults.registry import FaultState
-from minikafka.cluster.faults.rules import RecordedRequest
+from minikafka.cluster.faults.rules import RecordedRequest, Rule
 from minikafka.cluster.loop_thread import LoopThread
-from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.cluster.waiting import DEFAULT_TIMEOUT_S, wait_until
 
 
-class Fault:
+class Fault(Undoable):
     """It is in force from the call that made it. A `with` block undoes it at the end."""
 
     def __init__(self, thread: LoopThread, supervisor: Supervisor, state: FaultState) -> None:
@@ -22,42 +26,35 @@ class Fault:
     def __repr__(self) -> str:
         return f"<Fault {self.id}: {self.description}>"
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, exception_type: object, *exception: object) -> None:
-        self.undo()
-
     @property
     def active(self) -> bool:
         return self.id in self._supervisor.faults.active
 
+    @property
+    def fired(self) -> int:
+        """How many requests, transmissions or disk operations it has hit. A crash or move is 1."""
+        if self.active:
+            return self._thread.run(injection.count_hits(self._supervisor, self._state))
+        return self._state.fired
+
+    def wait(self, times: int | None = None, *, timeout: float = DEFAULT_TIMEOUT_S) -> None:
+        """Wait until it has fired this many times: by default all it was given, or once."""
+        count = partial(injection.count_hits, self._supervisor, self._state)
+        goal = times or self._state.times or 1
+        what = f"{self!r} to fire {'once' if goal == 1 else f'{goal} times'}"
+        self._thread.run(wait_until(count, lambda seen: seen >= goal, what, timeout))
+
     def undo(self) -> None:
         """Does nothing the second time, or once the cluster has stopped."""
         if self.active:
-            self._thread.run(self._supervisor.undo(self._state))
+            self._thread.run(injection.undo(self._supervisor, self._state))
 
 
 class RequestRecording(Fault):
     @property
-    def fired(self) -> int:
-        """How many requests it has hit."""
-        return self._state.fired
-
-    @property
     def requests(self) -> list[RecordedRequest]:
-        """The latest of those requests, oldest first."""
+        """The latest of the requests that it has hit, oldest first."""
         return list(self._state.requests.copy())
-
-    def wait(self, times: int | None = None, *, timeout: float = 30.0) -> None:
-        """Wait until it has hit this many requests: by default all it was given, or one."""
-
-        async def count() -> int:
-            return self.fired
-
-        goal = times or self._state.times or 1
-        what = f"{self!r} to hit {goal} requests"
-        self._thread.run(wait_until(count, lambda seen: seen >= goal, what, timeout))
 
 
 class RequestFault(RequestRecording):
@@ -66,3 +63,16 @@ class RequestFault(RequestRecording):
         self.undo()
         if exception_type is None and not self.fired:
             raise ClusterError(f"{self!r} never fired: no request matched it")
+
+
+def inject(
+    thread: LoopThread,
+    supervisor: Supervisor,
+    description: str,
+    rules: Sequence[Rule] = (),
+    on_undo: Callable[[], Awaitable[object]] | None = None,
+) -> Fault:
+    state = supervisor.faults.new(description)
+    state.rules, state.on_undo = [rule._replace(id=state.id) for rule in rules], on_undo
+    thread.run(injection.inject(supervisor, state))
+    return Fault(thread, supervisor, state)

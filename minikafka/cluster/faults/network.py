@@ -11,7 +11,7 @@ import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 
-from minikafka.cluster.faults.rules import LinkRule, Party
+from minikafka.cluster.faults.rules import LinkRule, Party, Tally
 from minikafka.host import Host, Network, Receiver, Socket
 from minikafka.wire.codec import Chunk
 
@@ -29,11 +29,11 @@ class FaultyNetwork(Network):
     def new_socket(self, attach: Callable[[Socket], Receiver], *, dialled: bool) -> Socket:
         return FaultySocket(self, attach, dialled)
 
-    def update(self, rules: Sequence[LinkRule]) -> None:
+    def update(self, rules: Sequence[LinkRule], tally: Tally) -> None:
         if rules or self.links:
             self.links = {}
             for rule in rules:
-                self.links.setdefault((rule.source, rule.target), Link()).add(rule)
+                self.links.setdefault((rule.source, rule.target), Link(tally)).add(rule)
             for each in self._faulty_sockets():
                 each.reshape()
 
@@ -49,17 +49,24 @@ class FaultyNetwork(Network):
 class Link:
     """One direction between two parties. All their connections share its capacity."""
 
-    def __init__(self) -> None:
+    def __init__(self, tally: Tally) -> None:
         self.cut = False
+        self._tally = tally
+        self._fault_ids: list[int] = []
         self._delay_s = 0.0
         self._seconds_per_byte = 0.0
         self._busy_until = 0.0
 
     def add(self, rule: LinkRule) -> None:
+        self._fault_ids.append(rule.id)
         self.cut |= rule.cut
         self._delay_s += rule.delay_ms / 1000
         if rule.bytes_per_second:
             self._seconds_per_byte = max(self._seconds_per_byte, 1 / rule.bytes_per_second)
+
+    def count_hit(self) -> None:
+        for fault_id in self._fault_ids:
+            self._tally.hit(fault_id)
 
     def arrival(self, now: float, size: int) -> float:
         self._busy_until = max(now, self._busy_until) + size * self._seconds_per_byte
@@ -77,7 +84,17 @@ class Pipe:
         self._parcels: deque[tuple[float, bytes]] = deque()
         self._timer: asyncio.TimerHandle | None = None
 
+    @property
+    def is_drained(self) -> bool:
+        """Whether the close of the connection, which comes after its bytes, would get through."""
+        return not self.size and not (self.link and self.link.cut)
+
     def put(self, data: bytes) -> None:
+        if self.link:
+            self.link.count_hit()
+        self._enqueue(data)
+
+    def _enqueue(self, data: bytes) -> None:
         now = self._loop.time()
         self._parcels.append((self.link.arrival(now, len(data)) if self.link else now, data))
         self.size += len(data)
@@ -101,7 +118,7 @@ class Pipe:
     def move_to(self, link: Link | None) -> None:
         parcels, self._parcels, self.size, self.link = self._parcels, deque(), 0, link
         for _, data in parcels:
-            self.put(data)
+            self._enqueue(data)
 
     def stop_timer(self) -> None:
         if self._timer:
@@ -188,13 +205,11 @@ class FaultySocket(Socket):
             buffer[: len(data)] = data
             self._host.run(self._receiver.buffer_updated, len(data))
         super().update_reading()
-        if self._ended and not self._incoming.size:
+        if self._ended and self._incoming.is_drained:
             self._finish()
 
     def may_read(self) -> bool:
-        link = self._incoming.link
-        blocked = (link is not None and link.cut) or self._incoming.size >= WINDOW_BYTES
-        return not blocked and super().may_read()
+        return self._incoming.size < WINDOW_BYTES and super().may_read()
 
     def update_reading(self) -> None:
         super().update_reading()
@@ -209,11 +224,10 @@ class FaultySocket(Socket):
             super().abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        if self.closed:
-            self._incoming.clear()
+        closed_by_us = self.closed
         self._ended = self.closed = True
         self._outgoing.clear()
-        if not self._incoming.size:  # Otherwise the close arrives after what was sent before it.
+        if closed_by_us or self._incoming.is_drained:
             self._finish()
 
     def _finish(self) -> None:

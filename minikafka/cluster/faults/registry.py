@@ -3,6 +3,7 @@
 import itertools
 from collections import deque
 from collections.abc import Awaitable, Callable, Sequence
+from weakref import WeakValueDictionary
 
 from minikafka.cluster.faults.rules import LinkRule, Party, RecordedRequest, RequestRule, Rule
 from minikafka.cluster.timeline import Timeline
@@ -25,11 +26,14 @@ class FaultState:
 class FaultRegistry:
     def __init__(self, timeline: Timeline) -> None:
         self.active: dict[int, FaultState] = {}
+        self._issued: WeakValueDictionary[int, FaultState] = WeakValueDictionary()
         self._ids = itertools.count(1)
         self._timeline = timeline
 
     def new(self, description: str) -> FaultState:
-        return FaultState(next(self._ids), description)
+        fault = FaultState(next(self._ids), description)
+        self._issued[fault.id] = fault
+        return fault
 
     def rules(self) -> list[Rule]:
         return [rule for fault in self.active.values() for rule in fault.rules]
@@ -43,6 +47,11 @@ class FaultRegistry:
             isinstance(rule, LinkRule) and rule.cut and {rule.source, rule.target} == {one, other}
             for rule in self.rules()
         )
+
+    def hit(self, fault_id: int) -> None:
+        """Word of a hit may arrive from another process just after the fault was undone."""
+        if fault := self._issued.get(fault_id):
+            fault.fired += 1
 
     async def claim(self, fault_id: int, request: RecordedRequest) -> bool:
         fault = self.active.get(fault_id)

@@ -8,7 +8,7 @@ from copy import copy
 from typing import Any
 
 from minikafka.broker import Broker
-from minikafka.cluster.faults.rules import Claim, Party, RecordedRequest, RequestRule, VersionRule
+from minikafka.cluster.faults.rules import Party, RecordedRequest, RequestRule, Tally, VersionRule
 from minikafka.cluster.layout import REPLICATION_LISTENER
 from minikafka.controller.controller import Controller
 from minikafka.host import Signal
@@ -30,18 +30,19 @@ SESSION_ERRORS = (Errors.FETCH_SESSION_ID_NOT_FOUND, Errors.INVALID_FETCH_SESSIO
 
 
 class RequestInterceptor:
-    def __init__(self, server: Broker | Controller, party: Party, claim: Claim) -> None:
+    def __init__(self, server: Broker | Controller, party: Party, tally: Tally) -> None:
         self._server = server
         self._image = server.metadata if isinstance(server, Broker) else server.image
         self._party = party
-        self._claim = claim
+        self._tally = tally
         self._rules: Sequence[RequestRule] = ()
+        self._version_rules: Sequence[VersionRule] = ()
         self._max_versions: dict[int, int] = {}
         self._rules_changed = Signal(server.host)
         self._serve = server.request_channel.handler.handle
 
     def update(self, rules: Sequence[RequestRule], versions: Sequence[VersionRule]) -> None:
-        self._rules = rules
+        self._rules, self._version_rules = rules, versions
         self._max_versions = {}
         for rule in versions:
             for key, version in rule.max_versions.items():
@@ -55,7 +56,7 @@ class RequestInterceptor:
         for rule in self._rules:
             ends_request = any(each.action in ("fail", "lose_reply") for each in fired)
             applies = (rule.action == "record" or not ends_request) and self._matches(rule, request)
-            if applies and await self._claim(rule.id, self._summarise(request)):
+            if applies and await self._tally.claim(rule.id, self._summarise(request)):
                 fired.append(rule)
         await self._hold(fired, "delay")
         if failure := next((rule for rule in fired if rule.action == "fail"), None):
@@ -144,6 +145,8 @@ class RequestInterceptor:
             request.version = 0
         response = await self._serve(request)
         if isinstance(response, ApiVersionsResponse):
+            for rule in self._version_rules:
+                self._tally.hit(rule.id)
             for api in response.api_keys:
                 api.max_version = min(api.max_version, limits.get(api.api_key, api.max_version))
             response.api_keys = [

@@ -1,7 +1,7 @@
 """The faults in force, as plain data that can be sent to a node in another process."""
 
-from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, Literal, NamedTuple
+from collections.abc import Awaitable, Mapping
+from typing import Any, Literal, NamedTuple, Protocol
 
 Party = int | Literal["controller", "clients"]  # An int is a broker's id.
 
@@ -14,6 +14,7 @@ class LinkRule(NamedTuple):
     cut: bool = False
     delay_ms: float = 0
     bytes_per_second: float | None = None
+    id: int = 0
 
 
 class DiskRule(NamedTuple):
@@ -23,10 +24,10 @@ class DiskRule(NamedTuple):
     failing: bool = False
     delay_ms: float = 0
     bytes_per_second: float | None = None
+    id: int = 0
 
 
 class RequestRule(NamedTuple):
-    id: int
     action: Literal["fail", "delay", "delay_reply", "lose_reply", "record"]
     api_key: int | None
     topic: str | None
@@ -34,13 +35,15 @@ class RequestRule(NamedTuple):
     node: Party | None
     error_code: int = 0
     delay_ms: float = 0
+    id: int = 0
 
 
 class VersionRule(NamedTuple):
     max_versions: Mapping[int, int]  # By API key; -1 hides the API.
+    id: int = 0
 
 
-Rule = LinkRule | DiskRule | RequestRule | VersionRule
+Rule = LinkRule | DiskRule | RequestRule | VersionRule  # Each has the id of its fault.
 
 
 class RecordedRequest(NamedTuple):
@@ -53,5 +56,10 @@ class RecordedRequest(NamedTuple):
     body: dict[str, Any]  # Kafka's field names in snake case. Records appear as their size.
 
 
-# Asks the cluster, which counts across brokers, whether a rule still applies to this request.
-Claim = Callable[[int, RecordedRequest], Awaitable[bool]]
+class Tally(Protocol):
+    """How a node reaches the cluster, which counts each fault's hits across all nodes."""
+
+    def hit(self, fault_id: int) -> None: ...
+
+    def claim(self, fault_id: int, request: RecordedRequest) -> Awaitable[bool]:
+        """Count a hit, unless the fault has had all that it was given."""

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults.rules import Party
 from minikafka.cluster.node import Node
+from minikafka.cluster.probes import log_of
 from minikafka.cluster.runner import Runner
 from minikafka.cluster.supervisor import Supervisor
-from minikafka.log.log import Log
 
 
 async def lose_power(supervisor: Supervisor, node: Runner, *, detect: bool) -> None:
@@ -46,7 +46,7 @@ async def flip_byte(
 
 
 def locate_batch(node: Node, topic: str, index: int, offset: int) -> tuple[str, int, int]:
-    log = _log(node, topic, index)
+    log = log_of(node, topic, index)
     for segment in log.segments_from(offset) if offset >= log.log_start_offset else ():
         if found := segment.locate(offset):
             return segment.file.path, found[0], sum(found)
@@ -58,11 +58,4 @@ async def log_directory(supervisor: Supervisor, party: Party, topic: str, index:
 
 
 def directory_of(node: Node, topic: str, index: int) -> str:
-    return _log(node, topic, index).directory
-
-
-def _log(node: Node, topic: str, index: int) -> Log:
-    partitions = {} if node.spec.is_controller else node.broker.replica_manager.partitions
-    if (topic, index) not in partitions:
-        raise ClusterError(f"{node.spec.name} has no replica of {topic}-{index}")
-    return partitions[topic, index].log
+    return log_of(node, topic, index).directory

@@ -1,12 +1,14 @@
 """Moving leaders, and adding and removing brokers, by the controller's ordinary means."""
 
+from collections.abc import Awaitable, Callable
 from copy import copy
 
 from minikafka.cluster import topics
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState
-from minikafka.cluster.supervisor import Supervisor, wait_until
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.cluster.waiting import wait_until
 from minikafka.wire.messages.alter_partition_reassignments import (
     AlterPartitionReassignmentsRequest,
     ReassignablePartition,
@@ -62,8 +64,8 @@ def elect(node: Node, topic: str, index: int, leader: int) -> None:
     control.commit([control.change(state, target)], "a fault moved it")
 
 
-async def remove_broker(supervisor: Supervisor, broker_id: int) -> None:
-    """Move its replicas to the other brokers, stop it, and unregister it."""
+async def remove_broker(supervisor: Supervisor, broker_id: int) -> Callable[[], Awaitable[None]]:
+    """Move its replicas to the others, stop it and unregister it. Returns the way back."""
     runner = supervisor.broker(broker_id)
     others = [
         key for key, each in supervisor.brokers.items() if each.responsive and key != broker_id
@@ -80,6 +82,13 @@ async def remove_broker(supervisor: Supervisor, broker_id: int) -> None:
     response = await supervisor.decide(UnregisterBrokerRequest(broker_id))
     topics.check(f"unregister broker {broker_id}", response.error_code, response.error_message)
     supervisor.forget_broker(broker_id)
+
+    async def bring_back() -> None:
+        await supervisor.add_broker(runner)
+        for before in held:
+            await restore_leader(supervisor, before)
+
+    return bring_back
 
 
 async def _reassign(supervisor: Supervisor, state: PartitionState, replicas: list[int]) -> None:

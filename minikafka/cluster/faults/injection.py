@@ -1,0 +1,61 @@
+"""Putting faults in force, and taking them back."""
+
+from minikafka.cluster import probes
+from minikafka.cluster.faults.registry import FaultState, name_of
+from minikafka.cluster.faults.rules import Party
+from minikafka.cluster.node import Node
+from minikafka.cluster.runner import Runner
+from minikafka.cluster.supervisor import Supervisor
+from minikafka.cluster.waiting import gather
+
+
+async def inject(supervisor: Supervisor, fault: FaultState) -> None:
+    if fault.downs is None:
+        supervisor.timeline.note(f"Fault {fault.id}: {fault.description}")
+    supervisor.faults.active[fault.id] = fault
+    if fault.rules:
+        await supervisor.publish_faults()
+    else:
+        fault.fired = 1  # A crash or a move waits for no traffic. It has happened.
+
+
+async def undo(supervisor: Supervisor, fault: FaultState) -> None:
+    if fault.id in supervisor.faults.active and fault.downs is not None:
+        await _revive(supervisor, supervisor.node(fault.downs))
+    elif supervisor.faults.active.pop(fault.id, None):
+        supervisor.timeline.note(f"Fault {fault.id} is undone")
+        await supervisor.publish_faults()
+        if fault.on_undo:
+            await fault.on_undo()
+
+
+async def undo_all(supervisor: Supervisor) -> None:
+    """Links and disks first, as nodes need them to start. Leaders last, as they need nodes."""
+    faults = list(reversed(supervisor.faults.active.values()))
+    for fault in faults:
+        if fault.rules:
+            await undo(supervisor, fault)
+    for node in supervisor.nodes:
+        await _revive(supervisor, node)
+    for fault in faults:
+        await undo(supervisor, fault)
+
+
+async def count_hits(supervisor: Supervisor, fault: FaultState) -> int:
+    """A process reports its hits ahead of its answer to any later call."""
+    await gather(each.call(probes.metadata_offset) for each in supervisor.nodes if each.responsive)
+    return fault.fired
+
+
+async def drop_connections(supervisor: Supervisor, broker_id: int | None, peer: Party) -> None:
+    brokers = supervisor.brokers.values() if broker_id is None else [supervisor.broker(broker_id)]
+    supervisor.timeline.note(f"Dropping connections with {name_of(peer)}")
+    for broker in list(brokers):
+        if broker.responsive:
+            await broker.call(Node.drop_connections, peer)
+        if isinstance(peer, int) and supervisor.broker(peer).responsive:  # Those that it dialled.
+            await supervisor.broker(peer).call(Node.drop_connections, broker.spec.id)
+
+
+async def _revive(supervisor: Supervisor, node: Runner) -> None:
+    await (supervisor.resume_node(node) if node.running else supervisor.start_node(node))
