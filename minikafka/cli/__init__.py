@@ -11,7 +11,10 @@ from minikafka import __version__
 COMMANDS = {
     "up": "run a cluster",
     "server": "run one broker or controller from a server.properties",
+    "ctl": "look at a running cluster, inject faults and move its clock",
     "dump-log": "print a log segment or its indexes",
+    "incident": "replay a production failure, with its cause and its fix",
+    "simulate": "check the brokers under faults, on virtual time",
 }
 
 

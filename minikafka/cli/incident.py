@@ -1,0 +1,78 @@
+"""Replay a production failure on a live cluster: the symptom, the true cause and the fix."""
+
+import argparse
+import json
+import signal
+import sys
+from contextlib import redirect_stdout
+from importlib.util import find_spec
+from pathlib import Path
+
+from minikafka.lab.recording import Recording
+from minikafka.lab.runner import incident_names, load_incident, run_incident
+from minikafka.lab.story import Options
+from minikafka.lab.terminal import Terminal
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
+    listing = actions.add_parser("list", help="name the incidents")
+    listing.add_argument("--json", action="store_true", help="print a JSON array")
+    running = actions.add_parser("run", help="replay one", allow_abbrev=False)
+    add = running.add_argument
+    add("incident", metavar="NAME|FILE.py", help="a name from the list, or your own file")
+    add("--json", action="store_true", help="print the result as JSON, and progress to stderr")
+    add("--report", type=Path, metavar="FILE.html", help="write the story and its charts")
+    add("--real-time", action="store_true", help="use Kafka's default timers")
+    add("--hold", action="store_true", help="stop at the symptom until Enter is pressed")
+    add("--without-fault", action="store_true", help="leave the fault out: the story must fail")
+    add("--cause", help="which cause to inject, where the incident has several")
+
+
+def run(arguments: argparse.Namespace) -> int:
+    return _list(arguments) if arguments.action == "list" else _run(arguments)
+
+
+def _list(arguments: argparse.Namespace) -> int:
+    incidents = [load_incident(name) for name in incident_names()]
+    if arguments.json:
+        fields = "name", "summary", "causes", "runs_on_kafka"
+        print(json.dumps([{key: getattr(i, key) for key in fields} for i in incidents], indent=2))
+    else:
+        width = max(len(each.name) for each in incidents)
+        for each in incidents:
+            print(f"{each.name:<{width}}  {each.summary}")
+    return 0
+
+
+def _run(arguments: argparse.Namespace) -> int:
+    if not find_spec("kafka"):
+        raise ValueError("incidents need kafka-python: pip install 'minikafka[lab]'")
+    if arguments.report and not arguments.report.parent.is_dir():
+        raise ValueError(f"{arguments.report.parent} is not a directory")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no paused process behind.
+    options = Options(*(getattr(arguments, name) for name in Options._fields))
+    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
+        recording = run_incident(load_incident(arguments.incident), options, Terminal(sys.stdout))
+    if arguments.json:
+        print(json.dumps(_result(recording), indent=2))
+    if arguments.report:
+        from minikafka.lab.pictures import write_report
+
+        write_report(recording, arguments.report)
+    return 1 if recording.outcome == "failed" else 0
+
+
+def _result(recording: Recording) -> dict[str, object]:
+    return {
+        "name": recording.name,
+        "passed": recording.outcome == "passed",
+        "skipped": recording.outcome == "skipped",
+        "outcome": recording.outcome,
+        "reason": recording.reason,
+        "broker": recording.broker,
+        "cause": recording.cause,
+        "duration_s": round(recording.duration_s, 2),
+        "checks": [each._asdict() for each in recording.checks],
+        "ledgers": [each._asdict() for each in recording.ledgers],
+    }

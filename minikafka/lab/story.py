@@ -1,0 +1,219 @@
+"""What an incident is written against: `def run(story: Story)`. See docs/incidents.md."""
+
+import time
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, ExitStack, closing
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
+
+from minikafka.cluster.client_config import client_config
+from minikafka.cluster.cluster import Cluster
+from minikafka.config.table import broker_value
+from minikafka.lab.ask import ask
+from minikafka.lab.recorder import record
+from minikafka.lab.recording import Check, Ledger, Recording, Step
+from minikafka.lab.terminal import Terminal
+from minikafka.lab.writer import Writer
+from minikafka.wire.codec import RequestMessage, Response
+
+T = TypeVar("T")
+POLL_S = 0.03
+# How much longer than it should take we wait for something, because the machine may be busy.
+PATIENCE_S = 20
+PATIENCE_WITHOUT_FAULT_S = 2
+
+
+class Options(NamedTuple):
+    real_time: bool = False
+    hold: bool = False
+    without_fault: bool = False
+    cause: str | None = None
+
+
+class StoryFailedError(Exception):
+    """A check did not pass. What follows would rest on it, so the story ends there."""
+
+
+class StorySkippedError(Exception):
+    """The story cannot be told on this machine."""
+
+
+class Story:
+    cluster: Cluster
+
+    def __init__(self, recording: Recording, options: Options, terminal: Terminal) -> None:
+        self.cause = recording.cause
+        self._recording = recording
+        self._options = options
+        self._terminal = terminal
+        self._started_s = time.monotonic()
+        self._resources = ExitStack()
+        self._unaccounted: list[Writer] = []
+        self._patience_s = PATIENCE_S
+
+    # Setting the stage
+
+    def start_cluster(
+        self,
+        brokers: int = 3,
+        *,
+        config: Mapping[str, object] | None = None,
+        timers: Mapping[str, int] | None = None,
+        processes: bool = False,
+    ) -> Cluster:
+        """Start the cluster that is recorded, in place of any earlier one.
+
+        `timers` are settings that only shorten the story, so `--real-time` leaves them out.
+        """
+        self.finish()
+        settings: dict[str, object] = {"minikafka.produce.pipelining": "false"}
+        settings |= {} if self._options.real_time else timers or {}
+        settings |= config or {}
+        self._recording.settings = settings
+        self.cluster = self.enter(Cluster(brokers, config=settings, processes=processes))
+        self.enter(record(self.cluster, self._recording, self.now))
+        return self.cluster
+
+    def writer(
+        self, topic: str, rate: float = 20, *, size: int = 100, name: str = "", **config: Any
+    ) -> Writer:
+        """Start a producer, at `rate` records a second. `config` is for `KafkaProducer`."""
+        defaults = client_config(self.cluster.bootstrap_servers, "kafka-python", "producer", None)
+        if config.get("acks") in (0, 1) or config.get("retries") == 0:
+            defaults["enable_idempotence"] = False
+        name = name or f"writer-{len(self._recording.ledgers) + len(self._unaccounted) + 1}"
+        writer = self.enter(closing(Writer(name, topic, rate, size, defaults | config, self.now)))
+        self._resources.callback(lambda: self._recording.writes.extend(writer.writes))
+        self._unaccounted.append(writer)
+        return writer
+
+    def ask(
+        self, broker_id: int, request: RequestMessage[Response], version: int | None = None
+    ) -> Response:
+        """Send one broker one request from `minikafka.wire.messages`, and never retry."""
+        broker = self.cluster.broker(broker_id)
+        return ask((broker.host, broker.port), request, version)
+
+    def enter(self, resource: AbstractContextManager[T]) -> T:
+        """Enter a context, such as `closing(consumer)`. It is left before the cluster stops."""
+        return self._resources.enter_context(resource)
+
+    def skip(self, reason: str) -> NoReturn:
+        raise StorySkippedError(reason)
+
+    # Time
+
+    def now(self) -> float:
+        """Seconds since the story began."""
+        return time.monotonic() - self._started_s
+
+    def seconds(self, setting: str) -> float:
+        """The value in force of a broker setting such as "replica.lag.time.max.ms"."""
+        settings = {key: str(value) for key, value in self._recording.settings.items()}
+        return float(broker_value(settings, setting)) / 1000
+
+    def scaled(self, quick: T, real: T) -> T:
+        """A client's or a topic's timer: `real` with `--real-time`, and otherwise `quick`."""
+        return real if self._options.real_time else quick
+
+    # Telling it
+
+    def step(self, text: str) -> None:
+        self._narrate("step", text)
+
+    def fault(self, text: str, inject: Callable[[], object]) -> Callable[[], None]:
+        """Call `inject`, unless `--without-fault` is given. Returns a function that undoes it."""
+        if self._options.without_fault:
+            self._patience_s = PATIENCE_WITHOUT_FAULT_S
+            self.step(f"Left out: {text}")
+            return lambda: None
+        self._narrate("fault", text)
+        return getattr(inject(), "undo", lambda: None)
+
+    def fix(self, text: str) -> None:
+        self._narrate("fix", text)
+
+    def hold(self) -> None:
+        """The symptom is showing. With `--hold`, wait here until the user presses Enter."""
+        if self._options.hold:
+            self._terminal.hold(self.cluster)
+
+    # Proving it
+
+    def check(self, claim: str, observed: object, passed: bool) -> None:
+        self._judge(Check(self.now(), claim, _text(observed), bool(passed)))
+
+    def myth(self, explanation: str, claim: str, observed: object, passed: bool) -> None:
+        """A check that shows a popular explanation to be false. `claim` is what is true."""
+        self._judge(Check(self.now(), claim, _text(observed), bool(passed), explanation))
+
+    def expect(
+        self,
+        claim: str,
+        observe: Callable[[], T],
+        holds: Callable[[T], object] = bool,
+        *,
+        takes_s: float = 0,
+    ) -> T:
+        """A check that waits for its condition, and returns what was then observed."""
+        observed = self.wait(observe, holds, takes_s=takes_s)
+        self.check(claim, observed, bool(holds(observed)))
+        return observed
+
+    def wait(
+        self, observe: Callable[[], T], holds: Callable[[T], object] = bool, *, takes_s: float = 0
+    ) -> T:
+        """Observe until the condition holds or is long overdue. Returns the last observation."""
+        deadline_s = self.now() + takes_s + self._patience_s
+        while not holds(observed := observe()) and self.now() < deadline_s:
+            time.sleep(POLL_S)
+        return observed
+
+    def account(self, writer: Writer) -> Ledger:
+        """Stop a writer, and look for each of its records. Otherwise the story's end does it."""
+        writer.stop()
+        self._unaccounted.remove(writer)
+        # A record that was acknowledged with acks=1 may not be readable yet.
+        self.wait(lambda: self._all_committed(writer.topic))
+        ledger = writer.ledger(self.cluster.records(writer.topic))
+        self._recording.ledgers.append(ledger)
+        self._terminal.ledger(self.now(), ledger)
+        return ledger
+
+    def finish(self) -> None:
+        """Account for the remaining writers, which must have lost nothing, and stop the cluster."""
+        for writer in self._unaccounted.copy():
+            ledger = self.account(writer)
+            self.check(f"{writer.name} lost no acknowledged record", ledger, not ledger.lost)
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _all_committed(self, topic: str) -> bool:
+        metrics = self.cluster.metrics()
+        return all(
+            metrics.value("HighWatermark", topic=topic, partition=index, broker=leader)
+            == metrics.value("LogEndOffset", topic=topic, partition=index, broker=leader)
+            for _, index, leader, *_ in self.cluster.partitions(topic)
+        )
+
+    def _narrate(self, kind: Literal["step", "fault", "fix"], text: str) -> None:
+        self._recording.steps.append(step := Step(self.now(), kind, text))
+        self._terminal.step(step)
+
+    def _judge(self, check: Check) -> None:
+        self._recording.checks.append(check)
+        self._terminal.check(check)
+        if not check.passed:
+            raise StoryFailedError(f"not true: {check.claim}")
+
+
+def _text(observed: object) -> str:
+    match observed:
+        case float():
+            return f"{observed:.2f}".removesuffix(".00")
+        case set():
+            return "{" + ", ".join(map(str, sorted(observed))) + "}"
+        case dict():
+            return ", ".join(f"{key}: {_text(each)}" for key, each in observed.items()) or "none"
+    return str(observed)

@@ -1,0 +1,128 @@
+"""A kafka-python producer that remembers the fate of every record it sends."""
+
+import threading
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from itertools import count
+from typing import Any
+
+from minikafka.cluster.probes import Record
+from minikafka.lab.recording import Ledger, Write
+
+TICK_S = 0.02
+FLUSH_TIMEOUT_S = 60
+
+
+class Writer:
+    """It sends `rate` records a second in the background. Change `rate` or `size` at any time."""
+
+    def __init__(
+        self,
+        name: str,
+        topic: str,
+        rate: float,
+        size: int,
+        config: Mapping[str, Any],
+        now: Callable[[], float],
+    ) -> None:
+        from kafka import KafkaProducer
+
+        self.name, self.topic, self.rate, self.size = name, topic, rate, size
+        self.writes: list[Write] = []  # In the order of their answers.
+        self._now = now
+        self._sequence = count()
+        self._unanswered: set[int] = set()
+        self._answered = threading.Condition()
+        self._producer = KafkaProducer(client_id=name, **config)
+        self._producer.partitions_for(topic)
+        self._stopping = threading.Event()
+        self._thread = threading.Thread(target=self._keep_sending, name=name, daemon=True)
+        self._thread.start()
+
+    def acks(self, since_s: float = 0) -> list[Write]:
+        """The acknowledged records, of those that were sent from this time on."""
+        return [each for each in self._sent_since(since_s) if not each.error]
+
+    def errors(self, since_s: float = 0) -> Counter[str]:
+        """How many failed with each error, of the records that were sent from this time on."""
+        return Counter(each.error for each in self._sent_since(since_s) if each.error)
+
+    def send(self, records: int = 1, **options: Any) -> list[int]:
+        """Send now, without waiting. The options are those of `KafkaProducer.send`."""
+        from kafka.errors import KafkaError
+
+        sequences = [next(self._sequence) for _ in range(records)]
+        for sequence in sequences:
+            value = f"{self.name} {sequence} ".encode().ljust(self.size, b".")
+            note = partial(self._note, sequence, len(value), self._now())
+            self._unanswered.add(sequence)
+            try:
+                self._producer.send(self.topic, value, **options).add_both(note)
+            except KafkaError as error:
+                note(error)
+        return sequences
+
+    def write(self, records: int = 1, **options: Any) -> list[Write]:
+        """Send now, and wait for the answers."""
+        sequences = set(self.send(records, **options))
+        self._wait(lambda: not sequences & self._unanswered)
+        return [each for each in self.writes if each.sequence in sequences]
+
+    def stop(self) -> None:
+        """End the background writes, and wait until every record has its answer."""
+        self._stopping.set()
+        self._thread.join()
+        self._wait(lambda: not self._unanswered)
+
+    def close(self) -> None:
+        self._stopping.set()
+        self._producer.close(timeout=0)
+
+    def ledger(self, log: Iterable[Record]) -> Ledger:
+        labels = ((record.value or b"").rsplit(b" ", 2) for record in log)
+        copies = Counter(int(label[1]) for label in labels if label[0] == self.name.encode())
+        acknowledged = {each.sequence for each in self.acks()}
+        failed = {each.sequence for each in self.writes if each.error}
+        return Ledger(
+            self.name,
+            self.topic,
+            acknowledged=len(acknowledged),
+            kept=len(acknowledged & copies.keys()),
+            lost=len(acknowledged - copies.keys()),
+            duplicated=sum(found > 1 for found in copies.values()),
+            failed=len(failed),
+            failed_but_written=len(failed & copies.keys()),
+        )
+
+    def _keep_sending(self) -> None:
+        due, last_s = 0.0, time.monotonic()
+        while not self._stopping.wait(TICK_S):
+            now_s = time.monotonic()
+            # A stalled thread must not make up for lost time with a surge.
+            due += self.rate * min(now_s - last_s, 10 * TICK_S)
+            self.send(int(due))
+            due, last_s = due % 1, now_s
+
+    def _note(self, sequence: int, size: int, sent_s: float, answer: Any) -> None:
+        now_s = self._now()
+        fate = (
+            (None, None, type(answer).__name__)
+            if isinstance(answer, BaseException)
+            else (answer.partition, answer.offset, None)
+        )
+        with self._answered:
+            self.writes.append(
+                Write(now_s, now_s - sent_s, self.name, sequence, self.topic, size, *fate)
+            )
+            self._unanswered.discard(sequence)
+            self._answered.notify_all()
+
+    def _sent_since(self, since_s: float) -> list[Write]:
+        return [each for each in self.writes if each.time_s - each.latency_s >= since_s]
+
+    def _wait(self, condition: Callable[[], bool]) -> None:
+        with self._answered:
+            if not self._answered.wait_for(condition, FLUSH_TIMEOUT_S):
+                raise TimeoutError(f"{self.name} has {len(self._unanswered)} unanswered records")
