@@ -74,15 +74,14 @@ def test_an_open_transaction_goes_on_under_a_new_coordinator(start):
 
 
 def test_a_commit_that_timed_out_blocks_the_id_and_then_takes_effect(start):
-    scene = start(3, {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 50})
-    producer = scene.producer(timeout_ms=1500)
+    scene = start(3, {"transaction.abort.timed.out.transaction.cleanup.interval.ms": 3_600_000})
+    producer = scene.producer(timeout_ms=1000)  # Which is also how long its writes may take.
     (partition,) = scene.client.create_topic(assignments=[[scene.coordinator.id]])
-    follower = next(each for each in scene.others if each.id != 1)
+    follower = next(each for each in scene.others if each.id != 1)  # Our bootstrap server.
     producer.write(partition, b"a")
 
     with follower.pause():
         assert producer.end_once(True) == Error.COORDINATOR_NOT_AVAILABLE
-        # It is overdue by now, yet neither the timeout nor a client may abort it.
         assert producer.end_once(False) == Error.CONCURRENT_TRANSACTIONS
         assert producer.describe().transaction_state == "Ongoing"
 

@@ -145,8 +145,12 @@ class TransactionCoordinator:
         return self._runtime.shard_for(transactional_id)
 
     async def _shard_when_free(self, transactional_id: str) -> TransactionStateManager:
-        await self._until_loaded()
-        await self._shard(transactional_id).wait_while_busy([transactional_id], PATIENCE_MS)
+        try:
+            shard = self._shard(transactional_id)
+        except KafkaError:
+            await self._until_loaded()
+            shard = self._shard(transactional_id)
+        await shard.wait_while_busy([transactional_id], PATIENCE_MS)
         return self._shard(transactional_id)
 
     async def _until_loaded(self) -> None:
@@ -159,8 +163,12 @@ class TransactionCoordinator:
     ) -> None:
         """Make each move that the rule calls for, and give them a moment to take effect."""
         await self._until_loaded()
+        try:
+            shards = self._runtime.shards()
+        except KafkaError:
+            return  # A log cannot be read. The next sweep tries again.
         moved: dict[TransactionStateManager, list[str]] = {}
-        for shard in self._runtime.shards():
+        for shard in shards:
             for transactional_id, transaction in list(shard.transactions.items()):
                 if not shard.is_busy(transactional_id) and (move := rule(transaction)):
                     moved.setdefault(shard, []).append(transactional_id)
