@@ -32,7 +32,8 @@ class LoopThread:
             if self.closed:
                 coroutine.close()
                 raise ClusterError("The cluster has stopped")
-            future = self._calls[caller] = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+            future = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
+            self._calls[caller] = future
         try:
             if caller_gone := CALLER_GONE.get():
                 caller_gone.add_done_callback(lambda _: future.cancel())

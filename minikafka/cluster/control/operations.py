@@ -5,12 +5,13 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
-from minikafka.cluster.cluster import DEFAULT_TIMEOUT_S, Cluster
+from minikafka.cluster.cluster import Cluster
 from minikafka.cluster.control.values import check, excerpt, to_bytes, to_json
 from minikafka.cluster.faults.api import Faults
 from minikafka.cluster.faults.fault import Fault, RequestRecording
 from minikafka.cluster.handles import BrokerHandle, NodeHandle
 from minikafka.cluster.seeding import Seed
+from minikafka.cluster.waiting import DEFAULT_TIMEOUT_S
 
 
 def status(cluster: Cluster) -> object:

@@ -55,6 +55,7 @@ SECTIONS = {
         Route("partitions", "GET /partitions", Cluster.partitions, "show leaders and ISRs"),
         Route("records", "GET /topics/{topic}/records", Cluster.records, "read committed records"),
         Route("produce", "POST /topics/{topic}/records", operations.produce, "write records"),
+        *_under("/topics/{topic}", (Cluster.compact, "compact a topic now")),
     ],
     "groups": [
         Route("groups", "GET /groups", operations.groups, "list the groups"),

@@ -11,7 +11,6 @@ import logging
 import re
 import socket
 from collections.abc import Collection
-from concurrent.futures import CancelledError
 from contextlib import suppress
 from http import HTTPStatus
 from http.server import BaseHTTPRequestHandler
@@ -33,7 +32,6 @@ STATUS_OF_ERROR = {
     WaitTimeoutError: HTTPStatus.GATEWAY_TIMEOUT,  # Some clients repeat a request after a 408.
     ClusterError: HTTPStatus.CONFLICT,
     ValueError: HTTPStatus.BAD_REQUEST,
-    OverflowError: HTTPStatus.BAD_REQUEST,
 }
 
 
@@ -66,8 +64,10 @@ class Handler(BaseHTTPRequestHandler):
                 reply = self._call(body)
         except RefusedError as error:
             self._fail(error.status, str(error), **error.headers)
-        except (CancelledError, ConnectionError):  # The cluster is stopping, or the client left.
+        except ConnectionError:  # The client left before it had sent its body.
             self.close_connection = True
+        except OverflowError:
+            self._fail(HTTPStatus.BAD_REQUEST, "a number is too large")
         except Exception as error:
             for kind, status in STATUS_OF_ERROR.items():
                 if isinstance(error, kind):
