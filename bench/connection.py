@@ -20,11 +20,11 @@ MAX_RESPONSE_BYTES = 2 * 2**20
 
 
 class Connection:
-    def __init__(self, address: tuple[str, int]) -> None:
+    def __init__(self, address: tuple[str, int], buffer_bytes: int = MAX_RESPONSE_BYTES) -> None:
         self.socket = socket.create_connection(address, timeout=PATIENCE_SECONDS)
         self.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
         self.reader = self.socket.makefile("rb")
-        self.buffer = memoryview(bytearray(MAX_RESPONSE_BYTES))
+        self.buffer = memoryview(bytearray(buffer_bytes))
 
     def call(self, request: RequestMessage[Response]) -> Response:
         self.send(request)

@@ -76,10 +76,10 @@ def live_once(brokers: int, samples: Samples) -> None:
 
 def write(cluster: Cluster, topic: str) -> None:
     """One record with acks=all, on a new connection to the leader."""
-    leader = cluster.broker(cluster.wait_for_leader(topic))
+    leader = cluster.broker(cluster.leader(topic) or -1)
     batch = build_batch([Record(None, b"value", wall_clock_ms())])
     data = TopicProduceData(topic, partition_data=[PartitionProduceData(0, batch.data)])
-    with closing(Connection((leader.host, leader.port))) as connection:
+    with closing(Connection((leader.host, leader.port), buffer_bytes=1024)) as connection:
         response = connection.call(ProduceRequest(None, -1, 30_000, [data]))
     check(response.responses[0].partition_responses[0].error_code, "Produce")
 

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults.rules import Party
 from minikafka.config import BrokerConfig, ConfigError, check_known
 from minikafka.config.listeners import LISTENER_KEYS
@@ -160,7 +161,10 @@ class Layout:
         """
         if not 0 <= port <= 65535:
             raise ConfigError(f"{port} is not a port, which is a number from 0 to 65535")
-        self._reserved.append(reserved := bind(host, port))
+        try:
+            self._reserved.append(reserved := bind(host, port))
+        except OSError as error:
+            raise ClusterError(str(error)) from None
         bound_port: int = reserved.getsockname()[1]
         if sys.platform != "linux":
             reserved.close()

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterator, Sequence
+from importlib.machinery import ModuleSpec, PathFinder
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -30,6 +31,20 @@ def shared_kafka_cluster(request: pytest.FixtureRequest) -> Iterator[Cluster]:
         _shared.append(cluster)
         yield cluster
         _shared.remove(cluster)
+
+
+class _PlainImports:
+    """pytest would recompile all of a plugin's package for its asserts, which takes seconds."""
+
+    def find_spec(
+        self, name: str, path: Sequence[str] | None, target: object = None
+    ) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, path) if name.startswith("minikafka.") else None
+
+
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    sys.meta_path.insert(0, finder := _PlainImports())
+    early_config.add_cleanup(lambda: sys.meta_path.remove(finder))
 
 
 def pytest_configure(config: pytest.Config) -> None:

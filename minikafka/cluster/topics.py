@@ -89,7 +89,10 @@ async def records(supervisor: Supervisor, topic: str, index: int | None) -> list
 async def _read(supervisor: Supervisor, topic: str, index: int) -> list[Record]:
     async def ask_leader() -> list[Record] | None:
         leader = supervisor.leader_of(await state(supervisor, topic, index))
-        return await leader.call(probes.committed_records, topic, index)
+        try:
+            return await leader.call(probes.committed_records, topic, index)
+        except OSError as error:
+            raise ClusterError(f"Cannot read {topic}-{index}: {error}") from None
 
     what = f"the new leader of {topic}-{index} to learn what is committed"
     return await wait_until(ask_leader, lambda seen: seen is not None, what, NEW_LEADER_S) or []

@@ -41,6 +41,9 @@ async def wait_until(
 
 async def gather(calls: Iterable[Awaitable[T]]) -> list[T]:
     """Unlike asyncio's, this leaves nothing running when one call fails."""
+    calls = list(calls)
+    if len(calls) == 1:  # A task would cost a one-broker cluster three trips round the loop.
+        return [await calls[0]]
     tasks = [asyncio.ensure_future(call) for call in calls]
     try:
         return await asyncio.gather(*tasks)
