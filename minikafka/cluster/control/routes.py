@@ -8,13 +8,13 @@ from typing import Any
 
 from minikafka.cluster.clock import Clock
 from minikafka.cluster.cluster import Cluster
-from minikafka.cluster.control import operations
+from minikafka.cluster.control import operations, pages
 from minikafka.cluster.control.route import Route
 from minikafka.cluster.faults.api import Faults
 from minikafka.cluster.handles import NodeHandle
 
 # What is not JSON: a path for GET, and a function that gives its content type and its body.
-PAGES: dict[str, Callable[[Cluster], tuple[str, bytes]]] = {}
+PAGES: dict[str, Callable[[Cluster], tuple[str, bytes]]] = {"/metrics": pages.metrics}
 
 
 def _under(folder: str, *rows: tuple[Callable[..., Any], str]) -> list[Route]:
