@@ -36,6 +36,7 @@ ADMIN_OPERATIONS: dict[int, str] = {
     ApiKeys.ALTER_PARTITION_REASSIGNMENTS: "reassignment",
     ApiKeys.LIST_PARTITION_REASSIGNMENTS: "reassignment",
     ApiKeys.DESCRIBE_QUORUM: "quorum",
+    ApiKeys.ASSIGN_REPLICAS_TO_DIRS: "directories",
 }
 
 
@@ -61,7 +62,7 @@ class ControllerApis:
         except KafkaError as error:
             response = error_response(request.body, error)
         except OSError as error:
-            self._controller.host.logger.error(f"Cannot write the metadata log: {error}")
+            self._controller.host.logger.error(f"Cannot read the metadata log: {error}")
             failure = KafkaError(Errors.KAFKA_STORAGE_ERROR, "The controller's disk has failed.")
             response = error_response(request.body, failure)
         await self._controller.store.until_durable()

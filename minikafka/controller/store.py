@@ -5,6 +5,7 @@ decision that a power cut would make the controller forget. In Kafka it is what 
 Raft quorum has.
 """
 
+from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from minikafka.log.validator import AppendOrigin
 from minikafka.metadata.cache import METADATA_TOPIC_ID
 from minikafka.metadata.records import from_batches, to_batch
 from minikafka.wire.codec import Chunk, Message, uuid_to_str
-from minikafka.wire.records import MAX_INT32
+from minikafka.wire.records import MAX_INT32, RecordBatch
 from minikafka.wire.topics import CLUSTER_METADATA, TopicPartition
 
 KEY = TopicPartition(CLUSTER_METADATA, 0)
@@ -40,7 +41,9 @@ class MetadataStore:
         self.cluster_id = self.directory.cluster_id or new_id(host)[1]
         self.committed = Signal(host)
         self.observers: dict[int, Observer] = {}
+        self.end_offset = 0  # After every decision so far, written or not.
         self._host = host
+        self._unwritten: deque[RecordBatch] = deque()
         self._syncing: Task | None = None
 
     async def load(self) -> Iterator[Message]:
@@ -51,17 +54,19 @@ class MetadataStore:
         config = BrokerConfig({"message.max.bytes": MAX_INT32}).for_topic({})
         self.log = load_log(self._host, path, KEY, METADATA_TOPIC_ID, config, recovery_point=0)
         await self._host.disk.sync(path, self.directory.path, self.log.segments[-1].file.path)
-        self.log.update_high_watermark(self.log.log_end_offset)
+        self.end_offset = self.log.log_end_offset
+        self.log.update_high_watermark(self.end_offset)
         return from_batches(self.log.batches(0))
 
     def append(self, records: Sequence[Message]) -> None:
-        batch = to_batch(records, self._host.clock.now_ms())
-        self.log.append_as_leader(batch, 0, AppendOrigin.COORDINATOR)
+        """Never fails, as that would leave an operation half done. A bad disk delays answers."""
+        self._unwritten.append(to_batch(records, self._host.clock.now_ms()))
+        self.end_offset += len(records)
         if self._syncing is None or self._syncing.done:
             self._syncing = self._host.spawn(self._sync())
 
     async def until_durable(self) -> None:
-        end_offset = self.log.log_end_offset
+        end_offset = self.end_offset
         await self.committed.until(lambda: self.log.high_watermark >= end_offset)
 
     def read(self, offset: int, max_bytes: int) -> Chunk:
@@ -76,9 +81,18 @@ class MetadataStore:
 
     async def _sync(self) -> None:
         """One fsync covers every decision made during the one before."""
-        while self.log.high_watermark < (end_offset := self.log.log_end_offset):
-            await self.log.flush_quietly(end_offset)
-            if self.log.recovery_point < end_offset:
+        failing = False
+        while self.log.high_watermark < self.end_offset:
+            try:
+                while self._unwritten:
+                    batch = self._unwritten[0].rewrite()  # A copy, as a failed append stamps it.
+                    self.log.append_as_leader(batch, 0, AppendOrigin.COORDINATOR)
+                    self._unwritten.popleft()
+                await self.log.flush(self.log.log_end_offset)
+            except OSError as error:
+                if not failing:
+                    self._host.logger.error(f"Cannot write {KEY}, so decisions wait: {error}")
+                failing = True
                 await self._host.sleep(SYNC_RETRY_MS)
             self.log.update_high_watermark(self.log.recovery_point)
             self.committed.notify()

@@ -9,6 +9,7 @@ keep the newest entries in a buffer and search the rest in the page cache.
 """
 
 from bisect import bisect_left, bisect_right
+from contextlib import suppress
 from struct import Struct
 
 from minikafka.host import Disk, File
@@ -83,7 +84,13 @@ class TransactionIndex:
     def append(self, aborted: AbortedTransaction) -> None:
         if not self.entries or aborted.last_offset > self.entries[-1].last_offset:
             self.entries.append(aborted)
-            self.open().append(ABORTED_ENTRY.pack(*aborted))
+            with suppress(OSError):  # The segment cannot be sealed until it has been saved.
+                self.save()
+
+    def save(self) -> None:
+        saved = self.open().size // ABORTED_ENTRY.size if self.entries else 0
+        if unsaved := self.entries[saved:]:
+            self.open().append(b"".join(ABORTED_ENTRY.pack(*each) for each in unsaved))
 
     def ending_from(self, offset: int) -> list[AbortedTransaction]:
         return self.entries[self._count_below(offset) :]

@@ -14,6 +14,7 @@ Mirrors Kafka's UnifiedLog and LocalLog.
 
 from bisect import bisect_right
 from collections.abc import Iterator
+from contextlib import suppress
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -127,7 +128,8 @@ class Log:
             if batch.producer_id >= 0 and (aborted := self.producers.update(batch)):
                 segment.transaction_index.append(aborted)
         if self.epochs.dirty:
-            self.epochs.save()
+            with suppress(OSError):  # The batches are in, so the append must not seem to fail.
+                self.epochs.save()
 
     def read(self, offset: int, max_offset: int, max_bytes: int, min_one_batch: bool) -> Chunk:
         """Bytes from the batch that holds `offset`, stopping short of `max_offset`.
@@ -267,7 +269,11 @@ class Log:
         try:
             await self.flush(offset)
         except OSError as error:
-            self.host.logger.error(f"Cannot flush {self.topic_partition}: {error}")
+            self.report_io_error("flush", error)
+
+    def report_io_error(self, verb: str, error: OSError) -> None:
+        if not self.closed:  # Or its files are missing because it was deleted meanwhile.
+            self.host.report_io_error(f"{verb} {self.topic_partition}", self.directory, error)
 
     def delete_oldest_segments(self, count: int) -> None:
         deleted, self.segments = self.segments[:count], self.segments[count:]
@@ -304,9 +310,9 @@ class Log:
         self.recovery_point = min(self.recovery_point, end)
         self.first_dirty_offset = min(self.first_dirty_offset, self.segments[-1].base_offset)
         self.epochs.truncate_from_end(end)
-        self.epochs.save()
         self.rebuild_producer_state(end)
         self.update_high_watermark(self.high_watermark)
+        self.epochs.save()  # Last, so that a full disk leaves nothing above undone.
 
     def rebuild_producer_state(self, trusted_offset: int) -> None:
         """Start from the last snapshot at or below `trusted_offset`, and replay the log's rest."""
@@ -315,7 +321,8 @@ class Log:
         offset, self.producers = self.snapshots.load_latest() or (0, ProducerStateManager())
         for segment in self.segments_from(offset):
             if segment.base_offset > max(offset, start_offset):
-                self.snapshots.save(segment.base_offset, self.producers)
+                with suppress(OSError):  # It only saves time, and a half-made state loses retries.
+                    self.snapshots.save(segment.base_offset, self.producers)
             for batch in segment.batches(segment.position_of(offset), headers_only=True):
                 if batch.producer_id >= 0 and (aborted := self.producers.update(batch)):
                     segment.transaction_index.append(aborted)

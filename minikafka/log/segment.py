@@ -205,6 +205,7 @@ class LogSegment:
             position += batch.size
             yield batch
         self.file.truncate(position)
+        self.file.synced_size = 0  # What a killed process wrote may still be only in the page cache.
 
     def truncate_to(self, offset: int) -> None:
         self.file.truncate(self.position_of(offset))
@@ -231,6 +232,7 @@ class LogSegment:
     def save_indexes(self) -> None:
         self.offset_index.save()
         self.time_index.save()
+        self.transaction_index.save()
 
     def seal(self) -> None:
         """No more appends are coming, for now."""

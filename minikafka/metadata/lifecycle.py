@@ -7,11 +7,14 @@ heartbeats keep it unfenced. To leave, it asks the controller to move its leader
 Mirrors Kafka's BrokerLifecycleManager.
 """
 
+from contextlib import suppress
+
 from minikafka.config import BrokerConfig, Endpoint
 from minikafka.host import Host, Signal
 from minikafka.log.directory import StartupError
 from minikafka.metadata.cache import MetadataCache
 from minikafka.network.client import NetworkClient
+from minikafka.wire.codec import RequestMessage, Response
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.broker_heartbeat import BrokerHeartbeatRequest
 from minikafka.wire.messages.broker_registration import BrokerRegistrationRequest, Listener
@@ -42,7 +45,7 @@ class BrokerLifecycleManager:
                 response = await self._controller.call(DescribeClusterRequest(), 1000)
             except KafkaError as error:
                 self._host.logger.warning(f"Waiting for the controller. {error.message}")
-                response = await self._controller.call(DescribeClusterRequest(), timeout_ms)
+                response = await self._insist(DescribeClusterRequest(), timeout_ms)
         except KafkaError as error:
             raise StartupError(f"The controller does not answer. {error.message}") from None
         return response.cluster_id
@@ -60,7 +63,7 @@ class BrokerLifecycleManager:
         deadline_ms = clock.elapsed_ms() + timeout_ms
         while clock.elapsed_ms() < deadline_ms:
             try:
-                response = await self._controller.call(request, deadline_ms - clock.elapsed_ms())
+                response = await self._insist(request, deadline_ms - clock.elapsed_ms())
             except KafkaError as error:
                 self._report(error.message)
                 break
@@ -76,6 +79,15 @@ class BrokerLifecycleManager:
                 self._report(f"The controller answered {Errors(response.error_code).name}")
             await self._host.sleep(REGISTRATION_RETRY_MS)
         raise StartupError(f"Could not register within {timeout_ms} ms. {self._problem}")
+
+    async def _insist(self, request: RequestMessage[Response], timeout_ms: int) -> Response:
+        """Dial again after each session of silence: a controller that lost power never hangs up."""
+        clock, session_ms = self._host.clock, self._config.broker_session_timeout_ms
+        deadline_ms = clock.elapsed_ms() + timeout_ms
+        while deadline_ms - clock.elapsed_ms() > session_ms:
+            with suppress(KafkaError):
+                return await self._controller.call(request, session_ms)
+        return await self._controller.call(request, deadline_ms - clock.elapsed_ms())
 
     async def unfence(self) -> None:
         self._ready = True

@@ -215,6 +215,8 @@ class FetchSessionCache:
 def _is_idle(partition: Partition, target: FetchTarget, params: FetchParams) -> bool:
     if target.fetch_offset < partition.readable_end(params):
         return False
+    if target.last_sent and target.last_sent[0] != partition.log.high_watermark:
+        return False  # This very fetch moved it, after the answer was read. The next must tell.
     # A follower outside the ISR needs each of its fetches counted, to be let back in.
     return not params.is_follower or (
         params.replica_id in partition.state.isr

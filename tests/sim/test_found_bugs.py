@@ -1,0 +1,145 @@
+"""The bugs that seeds have found in minikafka, each as the shortest story that shows it."""
+
+import errno
+
+from minikafka.log.index import TransactionIndex
+from minikafka.sim.nemesis import Nemesis
+from minikafka.sim.scenario import TopicPlan, pick_scenario
+from minikafka.sim.simulation import simulate
+
+ONE_BROKER = {"brokers": 1, "replication_factor": 1, "min_isr": 1}
+THREE_BROKERS = {"brokers": 3, "replication_factor": 3, "min_isr": 2}
+
+
+def survives(story, shape, *, clients=(), partitions=2):
+    """Tell the story in place of random faults, while clients work, and check every promise."""
+
+    class Storyteller(Nemesis):
+        async def run(self):
+            await story(self._world)
+
+    scenario = pick_scenario(0)
+    scenario = scenario._replace(
+        settings={"transaction.abort.timed.out.transaction.cleanup.interval.ms": 2000},
+        topics={"kept": TopicPlan(partitions, {})},
+        clients=clients,
+        latency_ms=10,
+        min_acknowledged=0,
+        **shape,
+    )
+    result = simulate(scenario, Storyteller)
+    assert result.violations == [], "\n".join(result.timeline)
+    return "\n".join(result.timeline)
+
+
+def failing(code):
+    def fault(writing):
+        if writing or code == errno.EIO:
+            raise OSError(code, errno.errorcode[code])
+
+    return fault
+
+
+async def start(world, machine):
+    machine.start()
+    assert await world.until(lambda: machine.serving, 30_000)
+
+
+async def stop(world, machine):
+    machine.host.spawn(machine.stop())
+    assert await world.until(lambda: machine.host.killed, 30_000)
+
+
+def test_a_clean_stop_syncs_what_a_killed_predecessor_wrote():
+    async def story(world):
+        broker = world.brokers[1]
+        await world.host.sleep(8000)
+        world.hosts["idempotent-1"].pause()
+        broker.host.kill()
+        await start(world, broker)
+        await stop(world, broker)
+        broker.lose_power()
+        await start(world, broker)
+        world.hosts["idempotent-1"].resume()
+
+    survives(story, ONE_BROKER)
+
+
+def test_an_abort_that_met_a_full_disk_is_remembered_after_a_restart(monkeypatch):
+    append, refused = TransactionIndex.append, []
+
+    def append_to_a_full_disk(self, aborted):
+        refused.append(aborted)
+        self._disk.drive.fault = failing(errno.ENOSPC)
+        try:
+            append(self, aborted)
+        finally:
+            self._disk.drive.fault = None
+
+    async def story(world):
+        assert await world.until(lambda: len(refused) > 3, 200_000)
+        await stop(world, world.brokers[1])
+        await start(world, world.brokers[1])
+
+    monkeypatch.setattr(TransactionIndex, "append", append_to_a_full_disk)
+    survives(story, ONE_BROKER, clients=("transactional",))
+
+
+def test_the_controller_holds_its_decisions_until_its_disk_has_room():
+    async def story(world):
+        world.controller.drive.fault = failing(errno.ENOSPC)
+        world.brokers[1].host.pause()
+        await world.host.sleep(10_000)
+        world.brokers[1].host.resume()
+        await world.host.sleep(3000)
+        world.controller.drive.fault = None
+
+    assert "so decisions wait" in survives(story, THREE_BROKERS)
+
+
+def test_the_sweep_of_transactions_outlasts_an_unreadable_log():
+    async def story(world):
+        broker = world.brokers[1]
+        await world.host.sleep(8000)
+        for shard_log, _ in broker.broker.transaction_coordinator._runtime._shards.values():
+            shard_log._next_offset = 0  # As if records had been committed and not yet replayed.
+        broker.drive.fault = failing(errno.EIO)
+        await world.host.sleep(5000)
+        broker.host.kill()
+        broker.drive.fault = None
+        await start(world, broker)
+
+    survives(story, ONE_BROKER, clients=("transactional",))
+
+
+def test_a_follower_learns_the_last_high_watermark_of_a_partition_that_falls_idle():
+    """Its fetch moves the mark, and is answered at once because of another partition."""
+
+    async def story(world):
+        def high_watermarks(topic, index):
+            managers = (each.broker.replica_manager for each in world.brokers.values())
+            return {each.partitions[topic, index].log.high_watermark for each in managers}
+
+        for _ in range(10):
+            await world.host.sleep(500)
+            world.trouble_ahead.notify()
+            await world.host.sleep(100)
+            world.hosts["idempotent-1"].pause()
+            await world.host.sleep(3000)
+            assert all(len(high_watermarks("kept", index)) == 1 for index in range(6))
+            world.hosts["idempotent-1"].resume()
+
+    survives(story, THREE_BROKERS, partitions=6)
+
+
+def test_a_starting_broker_outlasts_a_controller_that_loses_power():
+    async def story(world):
+        broker, controller = world.brokers[1], world.controller
+        broker.host.kill()
+        controller.host.pause()
+        broker.start()
+        await world.host.sleep(3000)
+        controller.lose_power()
+        await start(world, controller)
+
+    survives(story, ONE_BROKER)
