@@ -4,6 +4,7 @@ A seed picks the cluster, its clients and its faults, and always gives the same 
 """
 
 import argparse
+import gc
 import json
 import re
 import signal
@@ -71,7 +72,11 @@ def _results(seeds: range, jobs: int) -> Iterator[Result]:
 
 
 def _run_seed(seed: int) -> Result:
-    return simulate(pick_scenario(seed))
+    gc.disable()  # A run is short, and collecting as it goes takes an eighth of its time.
+    try:
+        return simulate(pick_scenario(seed))
+    finally:
+        gc.enable()
 
 
 def _print_failure(result: Result) -> None:

@@ -16,8 +16,8 @@ def decided_metadata(world: World) -> MetadataImage | None:
     assert isinstance(controller, Controller)
     if not world.controller.serving:
         return None
-    log = controller.store.log
-    return controller.image if log.high_watermark == log.log_end_offset else None
+    store = controller.store
+    return controller.image if store.log.high_watermark == store.end_offset else None
 
 
 def positions(world: World) -> Iterator[Position]:

@@ -40,6 +40,7 @@ class Scenario(NamedTuple):
     latency_ms: float
     sync_ms: float
     duration_ms: int = 60_000
+    min_acknowledged: int = 200  # Producers go on after the faults until they have this many.
 
 
 def pick_scenario(seed: int) -> Scenario:

@@ -34,7 +34,6 @@ USERS: dict[str, list[User]] = {
     "scratch": [scratch_user],
     "operator": [operator],
 }
-MIN_ACKNOWLEDGED = 200
 SAMPLE_MS = 500
 
 
@@ -117,7 +116,8 @@ class Simulation:
         world, history = self._world, self._world.history
         await world.until(lambda: not self._nemesis.active, 2 * RECOVERY_MS)
         world.host.logger.warning("The faults are over")
-        await world.until(lambda: self._acknowledged() >= MIN_ACKNOWLEDGED, RECOVERY_MS)
+        wanted = self._scenario.min_acknowledged
+        await world.until(lambda: self._acknowledged() >= wanted, RECOVERY_MS)
         # The last offsets are read from the true coordinator only if all brokers know who it is.
         await world.until(self._all_are_in_sync, RECOVERY_MS)
         world.winding_down = True

@@ -61,7 +61,7 @@ class Member:
             if client.world.winding_down or client.random.random() < 0.05:
                 await self._leave()
                 return True
-            await client.think(3000)
+            await client.think(4000)
         return False
 
     async def _join(self) -> list[Target] | None:

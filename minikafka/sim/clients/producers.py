@@ -28,7 +28,7 @@ async def idempotent_producer(client: Client) -> None:
         session, last_round = await start_session(client), False
         while not last_round:
             last_round = client.world.winding_down
-            await client.think(1200 * len(client.targets))
+            await client.think(2400 * len(client.targets))
             if code := await session.deliver(target):
                 # Cleaning up a log can erase what a replica knew of the producer. Nothing else can.
                 if target.name not in client.history.trimmed | client.history.compacted:
@@ -42,7 +42,7 @@ async def careless_producer(client: Client) -> None:
     """With acks=1, a leader that is cut off goes on writing what it must later truncate."""
     session = Session(client, -1, -1)
     while not client.world.winding_down:
-        await client.think(600)
+        await client.think(1200)
         target = client.random.choice(client.targets)
         if await session.send(target, session.new_batch(target), acks=1):
             await client.refresh_metadata()

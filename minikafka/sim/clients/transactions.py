@@ -60,7 +60,7 @@ class Transaction:
             self._client.random,
             self._client.history.transactions,
         )
-        await client.think(4000)
+        await client.think(6000)
         outcomes[self._name] = Outcome.ABORTED
         targets = random.sample(client.targets, min(len(client.targets), random.randint(1, 3)))
         for target in targets:
