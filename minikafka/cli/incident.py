@@ -4,10 +4,12 @@ import argparse
 import json
 import signal
 import sys
-from contextlib import redirect_stdout
+from contextlib import ExitStack, redirect_stdout
 from importlib.util import find_spec
 from pathlib import Path
 
+from minikafka.lab.apache_kafka import ApacheKafka
+from minikafka.lab.pictures import require_charts, write_report
 from minikafka.lab.recording import Recording
 from minikafka.lab.runner import incident_names, load_incident, run_incident
 from minikafka.lab.story import Options
@@ -18,15 +20,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     actions = parser.add_subparsers(dest="action", metavar="ACTION", required=True)
     listing = actions.add_parser("list", help="name the incidents")
     listing.add_argument("--json", action="store_true", help="print a JSON array")
-    running = actions.add_parser("run", help="replay one", allow_abbrev=False)
+    running = actions.add_parser("run", help="replay one, or several in turn", allow_abbrev=False)
     add = running.add_argument
-    add("incident", metavar="NAME|FILE.py", help="a name from the list, or your own file")
+    add("incidents", nargs="+", metavar="NAME|FILE.py", help="a name from the list, or your file")
     add("--json", action="store_true", help="print the result as JSON, and progress to stderr")
     add("--report", type=Path, metavar="FILE.html", help="write the story and its charts")
     add("--real-time", action="store_true", help="use Kafka's default timers")
     add("--hold", action="store_true", help="stop at the symptom until Enter is pressed")
     add("--without-fault", action="store_true", help="leave the fault out: the story must fail")
     add("--cause", help="which cause to inject, where the incident has several")
+    add("--broker", choices=("minikafka", "kafka"), help="kafka is Apache Kafka, and needs Java")
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -50,17 +53,25 @@ def _run(arguments: argparse.Namespace) -> int:
         raise ValueError("incidents need kafka-python: pip install 'minikafka[lab]'")
     if arguments.report and not arguments.report.parent.is_dir():
         raise ValueError(f"{arguments.report.parent} is not a directory")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no paused process behind.
-    options = Options(*(getattr(arguments, name) for name in Options._fields))
-    with redirect_stdout(sys.stderr if arguments.json else sys.stdout):
-        recording = run_incident(load_incident(arguments.incident), options, Terminal(sys.stdout))
-    if arguments.json:
-        print(json.dumps(_result(recording), indent=2))
+    if arguments.report and len(arguments.incidents) > 1:
+        raise ValueError("a report shows one incident")
     if arguments.report:
-        from minikafka.lab.pictures import write_report
-
-        write_report(recording, arguments.report)
-    return 1 if recording.outcome == "failed" else 0
+        require_charts()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Leave no paused process behind.
+    with ExitStack() as stack:
+        stack.enter_context(redirect_stdout(sys.stderr if arguments.json else sys.stdout))
+        incidents = [load_incident(name) for name in arguments.incidents]
+        kafka = stack.enter_context(ApacheKafka()) if arguments.broker == "kafka" else None
+        options = Options(
+            arguments.real_time, arguments.hold, arguments.without_fault, arguments.cause, kafka
+        )
+        recordings = [run_incident(each, options, Terminal(sys.stdout)) for each in incidents]
+    if arguments.json:
+        results = [_result(each) for each in recordings]
+        print(json.dumps(results if len(results) > 1 else results[0], indent=2))
+    if arguments.report:
+        write_report(recordings[0], arguments.report)
+    return 1 if any(each.outcome == "failed" for each in recordings) else 0
 
 
 def _result(recording: Recording) -> dict[str, object]:

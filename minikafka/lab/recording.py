@@ -45,6 +45,10 @@ class Write(NamedTuple):
     offset: int | None
     error: str | None  # The name of the client's exception, or None if it was acknowledged.
 
+    @property
+    def fate(self) -> str:
+        return self.error or "acknowledged"
+
 
 class Ledger(NamedTuple):
     """What a consumer finds of one writer's records. Acknowledged is kept plus lost."""

@@ -1,10 +1,13 @@
 """Finds incidents, and runs one to its end."""
 
+import io
 import pkgutil
 import runpy
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import NamedTuple
@@ -21,40 +24,104 @@ class Incident(NamedTuple):
     description: str
     run: Callable[[Story], None]
     causes: tuple[str, ...]
-    runs_on_kafka: bool
+    runs_on_kafka: bool | tuple[str, ...]  # With these causes only.
 
 
 def run_incident(incident: Incident, options: Options, terminal: Terminal) -> Recording:
-    recording = Recording(incident.name, incident.summary, incident.description)
-    recording.cause = options.cause or next(iter(incident.causes), None)
-    if options.cause not in (None, *incident.causes):
-        causes = ", ".join(incident.causes) or "none to choose from"
-        raise ValueError(f"{incident.name} has no cause {options.cause!r}; it has {causes}")
+    """Where no cause is chosen, all run side by side. The charts are then those of the first."""
+    causes = _choose_causes(incident, options)
     import_module("kafka")  # This takes a second of CPU, which must not fall inside the story.
-    terminal.begin(recording)
-    story = Story(recording, options, terminal)
-    try:
-        with closing(story):
-            incident.run(story)
-            story.finish()
-        if not recording.checks:
-            story.check("The story checks something", "no checks", passed=False)
-        recording.outcome = "passed"
-    except StorySkippedError as reason:
-        recording.outcome, recording.reason = "skipped", str(reason)
-    except StoryFailedError as reason:
-        recording.reason = str(reason)
-    except BrokenPipeError:
-        raise
-    except Exception as error:
-        traceback.print_exc()
-        recording.reason = f"{type(error).__name__}: {error}"
-        recording.checks.append(
-            Check(story.now(), "The story runs to its end", recording.reason, passed=False)
-        )
-    recording.duration_s = story.now()
-    terminal.end(recording)
-    return recording
+    screens = [io.StringIO() for _ in causes[1:]]
+    tellings = [
+        _Telling(incident, options._replace(cause=cause), shown_on)
+        for cause, shown_on in zip(causes, [terminal, *map(Terminal, screens)], strict=True)
+    ]
+    with ThreadPoolExecutor() as pool:
+        beside = [pool.submit(each.tell) for each in tellings[1:]]
+        try:
+            recordings = [tellings[0].tell(), *(each.result() for each in beside)]
+        finally:
+            for each in tellings:
+                each.story.interrupt()
+    if not beside:
+        return recordings[0]
+    for screen in screens:
+        terminal.replay(screen.getvalue())
+    terminal.replay(f"All {len(causes)} causes together:")
+    terminal.end(merged := _merge(recordings))
+    return merged
+
+
+def _choose_causes(incident: Incident, options: Options) -> Sequence[str | None]:
+    causes = incident.causes
+    if options.kafka:
+        if not incident.runs_on_kafka:
+            raise ValueError(f"{incident.name} needs faults or metrics that only minikafka has")
+        if isinstance(incident.runs_on_kafka, tuple):
+            causes = incident.runs_on_kafka
+    if options.cause in causes:
+        return [options.cause]
+    if options.cause is not None:
+        choices = ", ".join(causes) or "none to choose from"
+        raise ValueError(f"{incident.name} has no cause {options.cause!r} here; it has {choices}")
+    return (causes[:1] if options.hold or options.kafka else causes) or [None]
+
+
+def _merge(recordings: Sequence[Recording]) -> Recording:
+    worst = next((each for each in recordings if each.outcome == "failed"), recordings[0])
+    return replace(
+        recordings[0],
+        outcome=worst.outcome,
+        reason=worst.reason and f"{worst.reason} ({worst.cause})",
+        duration_s=max(each.duration_s for each in recordings),
+        checks=[
+            check._replace(claim=f"{each.cause}: {check.claim}")
+            for each in recordings
+            for check in each.checks
+        ],
+        ledgers=[
+            ledger._replace(writer=f"{each.cause}: {ledger.writer}")
+            for each in recordings
+            for ledger in each.ledgers
+        ],
+    )
+
+
+class _Telling:
+    """One run of an incident, with one cause."""
+
+    def __init__(self, incident: Incident, options: Options, terminal: Terminal) -> None:
+        self._incident, self._terminal = incident, terminal
+        self._recording = Recording(incident.name, incident.summary, incident.description)
+        self._recording.broker = "kafka" if options.kafka else "minikafka"
+        self._recording.cause = options.cause
+        self.story = Story(self._recording, options, terminal)
+
+    def tell(self) -> Recording:
+        story, recording = self.story, self._recording
+        self._terminal.begin(recording)
+        try:
+            with closing(story):
+                self._incident.run(story)
+                story.finish()
+            if not recording.checks:
+                story.check("The story checks something", "no checks", passed=False)
+            recording.outcome = "passed"
+        except StorySkippedError as reason:
+            recording.outcome, recording.reason = "skipped", str(reason)
+        except StoryFailedError as reason:
+            recording.reason = str(reason)
+        except BrokenPipeError:
+            raise
+        except Exception as error:
+            traceback.print_exc()
+            recording.reason = f"{type(error).__name__}: {error}"
+            recording.checks.append(
+                Check(story.now(), "The story runs to its end", recording.reason, passed=False)
+            )
+        recording.duration_s = story.now()
+        self._terminal.end(recording)
+        return recording
 
 
 def incident_names() -> list[str]:

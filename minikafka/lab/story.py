@@ -1,13 +1,17 @@
 """What an incident is written against: `def run(story: Story)`. See docs/incidents.md."""
 
+import threading
 import time
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager, ExitStack, closing
-from typing import Any, Literal, NamedTuple, NoReturn, TypeVar
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, NoReturn, TypeVar, cast
 
 from minikafka.cluster.client_config import client_config
 from minikafka.cluster.cluster import Cluster
 from minikafka.config.table import broker_value
+from minikafka.lab.admin import Admin
+from minikafka.lab.apache_kafka import ApacheKafka
 from minikafka.lab.ask import ask
 from minikafka.lab.recorder import record
 from minikafka.lab.recording import Check, Ledger, Recording, Step
@@ -19,6 +23,7 @@ T = TypeVar("T")
 POLL_S = 0.03
 # How much longer than it should take we wait for something, because the machine may be busy.
 PATIENCE_S = 20
+PATIENCE_ON_KAFKA_S = 60
 PATIENCE_WITHOUT_FAULT_S = 2
 
 
@@ -27,6 +32,7 @@ class Options(NamedTuple):
     hold: bool = False
     without_fault: bool = False
     cause: str | None = None
+    kafka: ApacheKafka | None = None  # To use in place of minikafka.
 
 
 class StoryFailedError(Exception):
@@ -42,13 +48,17 @@ class Story:
 
     def __init__(self, recording: Recording, options: Options, terminal: Terminal) -> None:
         self.cause = recording.cause
+        self.on_kafka = options.kafka is not None
+        self.snapshots = recording.snapshots
+        self.holding = options.hold
         self._recording = recording
         self._options = options
         self._terminal = terminal
         self._started_s = time.monotonic()
         self._resources = ExitStack()
         self._unaccounted: list[Writer] = []
-        self._patience_s = PATIENCE_S
+        self._patience_s = PATIENCE_ON_KAFKA_S if self.on_kafka else PATIENCE_S
+        self._interrupted = threading.Event()
 
     # Setting the stage
 
@@ -69,7 +79,12 @@ class Story:
         settings |= {} if self._options.real_time else timers or {}
         settings |= config or {}
         self._recording.settings = settings
-        self.cluster = self.enter(Cluster(brokers, config=settings, processes=processes))
+        if kafka := self._options.kafka:
+            self.step("Start Apache Kafka's nodes, where they are down or their settings differ")
+            kafka.prepare(settings)
+            self.cluster = cast(Cluster, kafka)
+        else:
+            self.cluster = self.enter(Cluster(brokers, config=settings, processes=processes))
         self.enter(record(self.cluster, self._recording, self.now))
         return self.cluster
 
@@ -85,6 +100,19 @@ class Story:
         self._resources.callback(lambda: self._recording.writes.extend(writer.writes))
         self._unaccounted.append(writer)
         return writer
+
+    def admin(self, broker_id: int) -> Admin:
+        """Describe, list offsets, fetch and alter settings, at this broker and no other."""
+        broker = self.cluster.broker(broker_id)
+        return Admin((broker.host, broker.port))
+
+    def segments(self, broker_id: int, topic: str, partition: int = 0) -> list[Path]:
+        """The log files of one replica, oldest first."""
+        directory = self.cluster.data_dir / f"broker-{broker_id}" / f"{topic}-{partition}"
+        return sorted(directory.glob("*.log"))
+
+    def log_bytes(self, broker_id: int, topic: str, partition: int = 0) -> bytes:
+        return b"".join(each.read_bytes() for each in self.segments(broker_id, topic, partition))
 
     def ask(
         self, broker_id: int, request: RequestMessage[Response], version: int | None = None
@@ -105,6 +133,10 @@ class Story:
     def now(self) -> float:
         """Seconds since the story began."""
         return time.monotonic() - self._started_s
+
+    def sleep(self, seconds: float) -> None:
+        if self._interrupted.wait(seconds):
+            raise KeyboardInterrupt
 
     def seconds(self, setting: str) -> float:
         """The value in force of a broker setting such as "replica.lag.time.max.ms"."""
@@ -132,10 +164,12 @@ class Story:
     def fix(self, text: str) -> None:
         self._narrate("fix", text)
 
-    def hold(self) -> None:
-        """The symptom is showing. With `--hold`, wait here until the user presses Enter."""
-        if self._options.hold:
+    def hold(self, meanwhile: Callable[[], object] | None = None) -> None:
+        """With `--hold`, wait here for Enter, calling `meanwhile` over and over."""
+        if self.holding:
             self._terminal.hold(self.cluster)
+            while not self._terminal.enter_pressed():
+                meanwhile() if meanwhile else self.sleep(0.1)
 
     # Proving it
 
@@ -165,36 +199,44 @@ class Story:
         """Observe until the condition holds or is long overdue. Returns the last observation."""
         deadline_s = self.now() + takes_s + self._patience_s
         while not holds(observed := observe()) and self.now() < deadline_s:
-            time.sleep(POLL_S)
+            self.sleep(POLL_S)
         return observed
 
     def account(self, writer: Writer) -> Ledger:
         """Stop a writer, and look for each of its records. Otherwise the story's end does it."""
-        writer.stop()
-        self._unaccounted.remove(writer)
-        # A record that was acknowledged with acks=1 may not be readable yet.
-        self.wait(lambda: self._all_committed(writer.topic))
-        ledger = writer.ledger(self.cluster.records(writer.topic))
-        self._recording.ledgers.append(ledger)
+        ledger = self._count(writer)
         self._terminal.ledger(self.now(), ledger)
         return ledger
 
     def finish(self) -> None:
         """Account for the remaining writers, which must have lost nothing, and stop the cluster."""
         for writer in self._unaccounted.copy():
-            ledger = self.account(writer)
+            ledger = self._count(writer)
             self.check(f"{writer.name} lost no acknowledged record", ledger, not ledger.lost)
         self.close()
+
+    def interrupt(self) -> None:
+        """End the story at its next wait, from another thread."""
+        self._interrupted.set()
 
     def close(self) -> None:
         self._resources.close()
 
+    def _count(self, writer: Writer) -> Ledger:
+        writer.stop()
+        self._unaccounted.remove(writer)
+        # A record that was acknowledged with acks=1 may not be readable yet.
+        self.wait(lambda: self._all_committed(writer.topic))
+        ledger = writer.ledger(self.cluster.records(writer.topic))
+        self._recording.ledgers.append(ledger)
+        return ledger
+
     def _all_committed(self, topic: str) -> bool:
-        metrics = self.cluster.metrics()
         return all(
-            metrics.value("HighWatermark", topic=topic, partition=index, broker=leader)
-            == metrics.value("LogEndOffset", topic=topic, partition=index, broker=leader)
+            self.admin(leader).offset(topic, index)
+            == self.admin(leader).log_end_offset(topic, index)
             for _, index, leader, *_ in self.cluster.partitions(topic)
+            if leader is not None and self.cluster.broker(leader).state == "running"
         )
 
     def _narrate(self, kind: Literal["step", "fault", "fix"], text: str) -> None:

@@ -1,7 +1,7 @@
 """Shows a story as it unfolds."""
 
 import os
-import signal
+import select
 import sys
 from typing import TextIO
 
@@ -19,7 +19,8 @@ class Terminal:
         self._coloured = stream.isatty() and not os.environ.get("NO_COLOR")
 
     def begin(self, recording: Recording) -> None:
-        self._print(self._paint(printable(f"{recording.name}: {recording.summary}"), BOLD))
+        name = recording.name + (f" --cause {recording.cause}" if recording.cause else "")
+        self._print(self._paint(printable(f"{name}: {recording.summary}"), BOLD))
 
     def step(self, step: Step) -> None:
         self._line(step.time_s, "" if step.kind == "step" else step.kind, step.text)
@@ -38,8 +39,14 @@ class Terminal:
         if cluster.control_url:
             self._print(f"Live view and /metrics: {cluster.control_url}")
         self._print("Press Enter to go on, or Ctrl-C to stop.")
-        if not sys.stdin.readline():
-            signal.pause()  # Nobody can press Enter.
+
+    def enter_pressed(self) -> bool:
+        """Never true once the input has ended, so that a script can hold until it signals."""
+        return bool(select.select([sys.stdin], [], [], 0)[0] and sys.stdin.readline())
+
+    def replay(self, text: str) -> None:
+        """Show what a story that ran beside this one has printed."""
+        self._print(f"\n{text.rstrip()}")
 
     def end(self, recording: Recording) -> None:
         verdict, colour = {

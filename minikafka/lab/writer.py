@@ -49,13 +49,13 @@ class Writer:
         """How many failed with each error, of the records that were sent from this time on."""
         return Counter(each.error for each in self._sent_since(since_s) if each.error)
 
-    def send(self, records: int = 1, **options: Any) -> list[int]:
+    def send(self, records: int = 1, *, size: int = 0, **options: Any) -> list[int]:
         """Send now, without waiting. The options are those of `KafkaProducer.send`."""
         from kafka.errors import KafkaError
 
         sequences = [next(self._sequence) for _ in range(records)]
         for sequence in sequences:
-            value = f"{self.name} {sequence} ".encode().ljust(self.size, b".")
+            value = f"{self.name} {sequence} ".encode().ljust(size or self.size, b".")
             note = partial(self._note, sequence, len(value), self._now())
             self._unanswered.add(sequence)
             try:

@@ -4,9 +4,8 @@ The rates count changes, and a replica that has left and stays out changes nothi
 heartbeats, so it is never fenced, but it cannot reach its leader, so it never fetches.
 """
 
-import time
-
 from minikafka.lab import Story
+from minikafka.wire.errors import Errors
 
 
 def run(story: Story) -> None:
@@ -30,7 +29,7 @@ def run(story: Story) -> None:
     story.expect("acks=all goes on with two copies", lambda: len(writer.acks()))
     before = isr_changes()
     story.step("Watch for as long as the lag rule can take")
-    time.sleep(1.5 * lag_s)
+    story.sleep(1.5 * lag_s)
     metrics = cluster.metrics()
     under_replicated = metrics.value("UnderReplicatedPartitions", broker=1)
     story.check("UnderReplicatedPartitions stays at 1", under_replicated, under_replicated == 1)
@@ -39,8 +38,14 @@ def run(story: Story) -> None:
     story.check("Broker 3's MaxLag is 0: only a fetch would update it", max_lag, max_lag == 0)
     story.hold()
 
+    refusal = story.admin(3).alter_broker(3, {"num.replica.fetchers": 0})
     story.myth(
-        "Without fetcher threads, the ISR is frozen",
+        "Somebody set num.replica.fetchers=0, and without fetchers the ISR is frozen",
+        "A broker refuses that setting",
+        refusal.name,
+        refusal == Errors.INVALID_REQUEST,
+    )
+    story.check(
         "Shrinking is the leader's own timer, and needed no fetch from broker 3",
         before,
         before["IsrShrinksPerSec"] >= 1,

@@ -1,0 +1,103 @@
+"""The four causes of a flapping ISR, to inject at any severity.
+
+A follower that is always too slow leaves the ISR once and stays out. Flapping needs a load that
+varies, so each cause here bites at a write peak: it holds the follower up for `stall_s`, which is
+longer than the lag rule allows, and then lets it catch up.
+
+    with closing(Bottleneck(cluster, writer, "slow-disk", lag_s=1, severity=1.5)) as bottleneck:
+        bottleneck.inject()
+        for _ in range(3):
+            bottleneck.peak()
+            time.sleep(bottleneck.stall_s + 1)
+"""
+
+import threading
+from contextlib import ExitStack
+from typing import Any, Self
+
+from minikafka.cluster.cluster import Cluster
+from minikafka.lab.writer import Writer
+
+CAUSES = ("slow-disk", "congested-link", "process-pauses", "write-surge")
+# For the writer. With acks=all a producer slows to its followers' pace, and makes no peak.
+PEAK_WRITER: dict[str, Any] = {"acks": 1, "linger_ms": 50, "batch_size": 900_000}
+PEAK_RECORDS = 10  # To each partition.
+PEAK_RECORD_BYTES = 2000
+SURGE_FACTOR = 10
+STALL_IN_LAG_TIMES = 2.5  # The leader needs up to 1.5 to notice.
+
+
+class Bottleneck:
+    """`lag_s` is replica.lag.time.max.ms. Above a `severity` of 0.6, every peak causes a flap."""
+
+    def __init__(
+        self,
+        cluster: Cluster,
+        writer: Writer,
+        cause: str,
+        *,
+        lag_s: float,
+        leader: int = 1,
+        follower: int = 3,
+        severity: float = 1,
+    ) -> None:
+        if cause not in CAUSES:
+            raise ValueError(f"{cause!r} is not one of {', '.join(CAUSES)}")
+        self.stall_s = STALL_IN_LAG_TIMES * lag_s * severity
+        self._cluster, self._writer, self._cause = cluster, writer, cause
+        self._leader, self._follower = leader, follower
+        self._partitions = cluster.partitions(writer.topic)
+        self._injected = False
+        self._faults, self._limits = ExitStack(), ExitStack()
+        self._pause: threading.Timer | None = None
+        if cause == "write-surge":
+            # Loopback has no limit that a light load could reach. These links are healthy:
+            # they carry an ordinary peak in a tenth of the time.
+            for broker in {each for state in self._partitions for each in state.replicas}:
+                if broker != leader:
+                    capacity = SURGE_FACTOR * self._too_slow(broker)
+                    self._limits.enter_context(cluster.faults.cap(leader, broker, capacity))
+
+    def inject(self) -> Self:
+        self._injected = True
+        rate = self._too_slow(self._follower)
+        if self._cause == "slow-disk":
+            fault = self._cluster.faults.slow_disk(self._follower, bytes_per_second=rate)
+            self._faults.enter_context(fault)
+        elif self._cause == "congested-link":
+            self._faults.enter_context(self._cluster.faults.cap(self._leader, self._follower, rate))
+        return self
+
+    def peak(self) -> None:
+        """Send one write peak to every partition, and return at once."""
+        self._end_pause()
+        if self._injected and self._cause == "process-pauses":
+            paused = self._cluster.broker(self._follower).pause()
+            self._pause = threading.Timer(self.stall_s, paused.undo)
+            self._pause.start()
+        surging = self._injected and self._cause == "write-surge"
+        records = PEAK_RECORDS * (SURGE_FACTOR if surging else 1)
+        for state in self._partitions:
+            self._writer.send(records, size=PEAK_RECORD_BYTES, partition=state.partition)
+
+    def undo(self) -> None:
+        """Remove the cause. Peaks are harmless from now on."""
+        self._injected = False
+        self._faults.close()
+        self._end_pause()
+
+    def close(self) -> None:
+        self.undo()
+        self._limits.close()
+
+    def _too_slow(self, broker: int) -> float:
+        """The bytes a second at which this broker needs `stall_s` to copy an ordinary peak."""
+        replicas = sum(broker in state.replicas for state in self._partitions)
+        return replicas * PEAK_RECORDS * PEAK_RECORD_BYTES / self.stall_s
+
+    def _end_pause(self) -> None:
+        if self._pause:
+            self._pause.cancel()
+            self._pause.join()
+            self._pause = None
+            self._cluster.broker(self._follower).resume()

@@ -1,0 +1,149 @@
+"""A follower is frozen with SIGSTOP under writes: alive, still a replica, and out of the ISR.
+
+There are two ways out of the ISR. The controller fences a broker whose heartbeats have stopped for
+broker.session.timeout.ms. The leader drops a follower that has not caught up for
+replica.lag.time.max.ms, and looks for one every half of that. With Kafka's defaults fencing comes
+first, so the story is told twice: the second time with a session too long to expire.
+"""
+
+import os
+import socket
+from collections.abc import Callable
+from typing import NamedTuple
+
+from minikafka.lab import Story
+
+RUNS_ON_KAFKA = True
+LAG, SESSION = "replica.lag.time.max.ms", "broker.session.timeout.ms"
+HEARTBEAT = "broker.heartbeat.interval.ms"
+# A timer runs from the follower's last heartbeat or fetch, which comes a little before the signal,
+# and the change needs a round trip to the controller before anyone sees it.
+MARGIN_S = 1
+
+
+class Departure(NamedTuple):
+    """When broker 2 left the ISR, counted from the signal: between two looks at it."""
+
+    last_seen_in_s: float
+    first_seen_out_s: float
+
+    def __str__(self) -> str:
+        return f"after {self.first_seen_out_s:.2f} s"
+
+    def is_between(self, earliest_s: float, latest_s: float) -> bool:
+        return (
+            self.first_seen_out_s >= earliest_s - MARGIN_S
+            and self.last_seen_in_s <= latest_s + MARGIN_S
+        )
+
+
+def run(story: Story) -> None:
+    timers = {LAG: 4000, HEARTBEAT: 500}
+    story.step("First way out: the controller fences the broker")
+    story.start_cluster(processes=True, timers={**timers, SESSION: 3000})
+    pause_under_writes(story, check_fencing)
+    story.finish()
+
+    story.step("Second way out: with a session of ten minutes, only the lag rule is left")
+    story.start_cluster(processes=True, timers=timers, config={SESSION: 600_000})
+    pause_under_writes(story, check_lag_rule)
+
+
+def pause_under_writes(story: Story, check_cause: Callable[[Story, Departure], None]) -> None:
+    cluster, leader, follower = story.cluster, story.admin(1), story.cluster.broker(2)
+    for topic in "orders", "idle":
+        cluster.create_topic(topic, assignment=[[1, 2, 3]], config={"min.insync.replicas": 2})
+    writer = story.writer("orders", acks="all")
+    story.expect("acks=all writes flow", lambda: len(writer.acks()), lambda acks: acks >= 10)
+    before = leader.describe("orders")
+
+    resume = story.fault(f"SIGSTOP broker 2, pid {follower.pid}", follower.pause)
+    paused_s = story.now()
+    departure = watch_it_leave(story)
+    check_cause(story, departure)
+
+    os.kill(follower.pid, 0)
+    with socket.socket() as probe:
+        error = probe.connect_ex((follower.host, follower.port))
+    story.check("Its process lives, and passes a TCP health check", os.strerror(error), not error)
+    after = leader.describe("orders")
+    story.check(
+        "Replicas stays 1,2,3, and the leader epoch does not move",
+        {"Replicas": after.replica_nodes, "leader epoch": after.leader_epoch},
+        after.replica_nodes == [1, 2, 3] and after.leader_epoch == before.leader_epoch,
+    )
+    out_s = story.now()
+    story.expect("acks=all goes on with min.insync.replicas=2", lambda: len(writer.acks(out_s)))
+    stall_s = max(each.latency_s for each in writer.acks())
+    story.check(
+        "Until then it stalled, with no error, waiting for the whole ISR",
+        f"slowest write {stall_s:.2f} s, {writer.errors().total()} errors",
+        stall_s > departure.last_seen_in_s / 2 and not writer.errors(paused_s),
+    )
+    story.hold()
+
+    story.fix("SIGCONT broker 2")
+    resumed_s = story.now()
+    resume()
+    isr = story.wait(lambda: leader.isr("orders"), lambda isr: 2 in isr)
+    story.check(
+        "It catches up and is back in the ISR",
+        f"after {story.now() - resumed_s:.2f} s",
+        isr == {1, 2, 3},
+    )
+
+
+def watch_it_leave(story: Story) -> Departure:
+    paused_s, looks_s = story.now(), [0.0]
+
+    def look() -> set[int]:
+        asked_s = story.now() - paused_s
+        if 2 in (isr := story.admin(1).isr("orders")):
+            looks_s.append(asked_s)
+        return isr
+
+    takes_s = min(9 / 8 * story.seconds(SESSION), 1.5 * story.seconds(LAG))
+    story.expect("The ISR drops broker 2", look, lambda isr: isr == {1, 3}, takes_s=takes_s)
+    return Departure(looks_s[-1], story.now() - paused_s)
+
+
+def check_fencing(story: Story, departure: Departure) -> None:
+    session_s, leader = story.seconds(SESSION), story.admin(1)
+    story.check(
+        f"It left when its session of {session_s:g} s ran out",
+        departure,
+        departure.is_between(session_s - story.seconds(HEARTBEAT), 9 / 8 * session_s),
+    )
+    brokers = story.wait(leader.brokers, lambda listed: 2 not in listed)
+    story.check("It is fenced: Metadata no longer lists it", brokers, brokers == {1, 3})
+    idle = story.wait(lambda: leader.isr("idle"), lambda isr: 2 not in isr)
+    story.myth(
+        "Only replication progress decides who is in the ISR",
+        "It also left the ISR of an idle partition, where it lacks nothing",
+        idle,
+        idle == {1, 3},
+    )
+    check_metrics(story, under_replicated=2, shrinks=0)
+
+
+def check_lag_rule(story: Story, departure: Departure) -> None:
+    lag_s, leader = story.seconds(LAG), story.admin(1)
+    story.check(
+        f"It left between 1 and 1.5 times {LAG}, {lag_s:g} to {1.5 * lag_s:g} s",
+        departure,
+        departure.is_between(lag_s, 1.5 * lag_s),
+    )
+    brokers, idle = leader.brokers(), leader.isr("idle")
+    story.check("It is not fenced: Metadata still lists it", brokers, brokers == {1, 2, 3})
+    story.check("It stays in the ISR of the idle partition", idle, idle == {1, 2, 3})
+    check_metrics(story, under_replicated=1, shrinks=1)
+
+
+def check_metrics(story: Story, under_replicated: int, shrinks: int) -> None:
+    if not story.on_kafka:
+        expected = {"UnderReplicatedPartitions": under_replicated, "IsrShrinksPerSec": shrinks}
+        story.expect(
+            "The shrink meter counts the leader's own decisions, and not fencing",
+            lambda: {name: story.cluster.metrics().value(name, broker=1) for name in expected},
+            lambda seen: seen == expected,
+        )
