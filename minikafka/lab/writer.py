@@ -77,8 +77,13 @@ class Writer:
         self._wait(lambda: not self._unanswered)
 
     def close(self) -> None:
+        """Give up on whatever is still unanswered."""
         self._stopping.set()
-        self._producer.close(timeout=0)
+        self._thread.join()
+        # kafka-python's close() raises, and closes nothing, while a record is in flight.
+        self._producer._sender.force_close()
+        self._producer._sender.join()
+        self._producer.close()
 
     def ledger(self, log: Iterable[Record]) -> Ledger:
         labels = ((record.value or b"").rsplit(b" ", 2) for record in log)

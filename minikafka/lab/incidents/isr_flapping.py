@@ -98,7 +98,7 @@ class Flapping:
         self.story.check(
             f"The metrics point to {self.cause}",
             f"broker 3's extra disk time {disk_s:.1f} s and pauses {pauses_s:.1f} s; fetches over "
-            f"1 s: {slow_on_2:g} on broker 2, {slow_on_3:g} on 3; writes {load:.1f} times the usual",
+            f"1 s: {slow_on_2:g} on broker 2, {slow_on_3:g} on 3; load {load:.1f} times the usual",
             next((cause for cause in found if found[cause]), None) == self.cause,
         )
 
@@ -122,7 +122,11 @@ class Flapping:
         story = self.story
         story.step("Restart broker 3")
         story.cluster.broker(3).restart()
-        story.expect("The ISR is whole, and it looks fixed", self.isr, lambda isr: 3 in isr)
+        story.expect(
+            "Between peaks the ISR stays whole, and it looks fixed",
+            lambda: self.isr_over(1.5 * self.lag_s),
+            lambda isr: 3 in isr,
+        )
         isr = story.wait(lambda: self.flap(self.isr))
         story.myth(
             "A restart fixes it",
@@ -183,12 +187,14 @@ class Flapping:
         self.wait_for_whole_isr()
         self.bottleneck.peak()
         self.peaks += 1
-        deadline_s = self.story.now() + self.bottleneck.stall_s
-        while 3 in self.isr():
-            if self.story.now() > deadline_s:
-                return None
-            self.story.sleep(0.03)
-        return observe()
+        return None if 3 in self.isr_over(self.bottleneck.stall_s) else observe()
+
+    def isr_over(self, seconds: float) -> set[int]:
+        """Watch the ISR for this long, or until broker 3 is not in it."""
+        deadline_s = self.story.now() + seconds
+        while 3 in (isr := self.isr()) and self.story.now() < deadline_s:
+            self.story.sleep(0.05)
+        return isr
 
     def wait_for_whole_isr(self) -> None:
         self.story.wait(
