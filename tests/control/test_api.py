@@ -149,7 +149,7 @@ def test_a_group_shows_its_members_offsets_and_lag(live, api):
 
 
 def test_a_page_need_not_be_json(live, api, monkeypatch):
-    monkeypatch.setitem(PAGES, "/v1/page", lambda it: ("text/plain", b"%d" % len(it.brokers)))
+    monkeypatch.setitem(PAGES, "/v1/page", lambda it, _: ("text/plain", b"%d" % len(it.brokers)))
     response = api.send("GET", "/page")
     assert (response.headers["Content-Type"], response.json) == ("text/plain", 3)
 

@@ -23,7 +23,7 @@ def status(cluster: Cluster) -> object:
     }
 
 
-def timeline(cluster: Cluster) -> object:
+def timeline(cluster: Cluster) -> list[object]:
     return [
         {
             "time_ms": event.time_ms,

@@ -1,9 +1,29 @@
 """What the control port serves besides its API. Each page loads its code on first use."""
 
+import json
+from collections.abc import Callable, Mapping
+
 from minikafka.cluster.cluster import Cluster
 
+Query = Mapping[str, str]
+Content = tuple[str, bytes]  # A content type and a body.
+Page = Callable[[Cluster, Query], Content]
 
-def metrics(cluster: Cluster) -> tuple[str, bytes]:
+
+def metrics(cluster: Cluster, query: Query) -> Content:
     from minikafka.observe import prometheus
 
     return prometheus.CONTENT_TYPE, prometheus.render(cluster.metrics())
+
+
+def dashboard(cluster: Cluster, query: Query) -> Content:
+    from minikafka.lab.pictures import live
+
+    return "text/html; charset=utf-8", live.page()
+
+
+def dashboard_view(cluster: Cluster, query: Query) -> Content:
+    from minikafka.lab.pictures import live
+
+    view = live.view(cluster, query.get("search", ""), query.get("partition", ""))
+    return "application/json", json.dumps(view).encode()

@@ -13,8 +13,12 @@ from minikafka.cluster.control.route import Route
 from minikafka.cluster.faults.api import Faults
 from minikafka.cluster.handles import NodeHandle
 
-# What is not JSON: a path for GET, and a function that gives its content type and its body.
-PAGES: dict[str, Callable[[Cluster], tuple[str, bytes]]] = {"/metrics": pages.metrics}
+# What a GET can fetch outside the API.
+PAGES: dict[str, pages.Page] = {
+    "/": pages.dashboard,
+    "/dashboard.json": pages.dashboard_view,
+    "/metrics": pages.metrics,
+}
 
 
 def _under(folder: str, *rows: tuple[Callable[..., Any], str]) -> list[Route]:

@@ -58,8 +58,9 @@ class Handler(BaseHTTPRequestHandler):
         try:
             body = self._read_body()
             self._check_sender()
-            if self.command == "GET" and (page := PAGES.get(urlsplit(self.path).path)):
-                reply = HTTPStatus.OK, *page(self._cluster)
+            url = urlsplit(self.path)
+            if self.command == "GET" and (page := PAGES.get(url.path)):
+                reply = HTTPStatus.OK, *page(self._cluster, dict(parse_qsl(url.query)))
             else:
                 reply = self._call(body)
         except RefusedError as error:

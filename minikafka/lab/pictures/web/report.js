@@ -1,0 +1,81 @@
+// An incident's report. DATA is its Recording, with frames in place of snapshots and writes.
+
+function showReport() {
+  const marks = DATA.steps.filter((step) => step.kind !== "step");
+  for (const mark of marks) {
+    const alike = marks.filter((each) => each.kind === mark.kind);
+    mark.label = mark.kind.toUpperCase() + (alike.length > 1 ? ` ${alike.indexOf(mark) + 1}` : "");
+  }
+  showHeader();
+  const story = [...DATA.steps, ...DATA.checks].sort((a, b) => a.time_s - b.time_s);
+  fill("story", ...story.map(storyLine));
+  const headings = ["Writer", "Topic", "Acknowledged", "Kept", "Lost", "Duplicated", "Failed", "Failed, yet in the log"];
+  fill("ledger", table(headings, DATA.ledgers.map(ledgerRow), "No writer's records were counted."));
+  fill("settings", table(["Setting", "Value"], DATA.settings, "The defaults."));
+  const events = DATA.timeline.map((each) => [moment(each), each.node, each.message]);
+  fill("timeline", table(["Time", "Node", "Event"], events, "No events were recorded."));
+  byId("timeline").querySelectorAll("tbody tr").forEach((row, at) => pointsAt(row, DATA.timeline[at]));
+  byId("charts").hidden = !DATA.frames.length;
+  if (DATA.frames.length) {
+    const [first, last] = [DATA.frames[0].time_s, DATA.frames.at(-1).time_s];
+    const from = Math.min(first, ...marks.map((mark) => mark.time_s));
+    showCharts(DATA.frames, marks, [from - 0.1, Math.max(last, DATA.duration_s)]);
+  }
+}
+
+function showHeader() {
+  const { name, cause, broker, duration_s, outcome, reason, checks, ledgers } = DATA;
+  document.title = `${name}: ${outcome}`;
+  const about = [`Incident ${name}`, cause, `${duration_s.toFixed(1)} s on ${broker}`];
+  fill("about", about.filter(Boolean).join(" · "));
+  fill("summary", ...withCode(DATA.summary || name));
+  fill("description", ...DATA.description.split("\n\n").map((text) => element("p", ...withCode(text))));
+  const total = (field) => ledgers.reduce((sum, each) => sum + each[field], 0).toLocaleString("en");
+  const details = [
+    reason,
+    checks.length && `${checks.filter((each) => each.passed).length} of ${checks.length} checks passed`,
+    ledgers.length && `${total("acknowledged")} acknowledged, ${total("lost")} lost, ${total("duplicated")} duplicated`,
+  ];
+  const verdicts = {
+    passed: ["good", "The story held"],
+    failed: ["bad", "The story did not hold"],
+    skipped: ["warn", "Skipped"],
+  };
+  showVerdict(...verdicts[outcome], ...details.filter(Boolean));
+}
+
+function storyLine(entry) {
+  const text = element("div");
+  if (entry.kind) {
+    if (entry.label) text.append(element("b.tag", entry.label));
+    text.append(element("b", entry.text));
+  } else {
+    if (entry.myth) text.append(element("p", element("b.tag", "MYTH"), element("q", entry.myth)));
+    const sign = entry.passed ? element("b.good", "✓ ") : element("b.bad", "✗ Not true: ");
+    text.append(element("p", sign, entry.claim), element("p.note", `Observed: ${entry.observed}`));
+  }
+  const kind = entry.kind ?? (entry.myth ? "myth" : "check");
+  return pointsAt(element(`li.${kind}`, moment(entry), text), entry);
+}
+
+function ledgerRow({ writer, topic, acknowledged, kept, lost, duplicated, failed, failed_but_written }) {
+  const alarming = (count) => (count ? element("b.bad", number(count)) : count);
+  return [writer, topic, acknowledged, kept, alarming(lost), alarming(duplicated), failed, failed_but_written];
+}
+
+/** An incident's docstring marks code with backticks. */
+function withCode(text) {
+  return text.split("`").map((part, index) => (index % 2 ? element("code", part) : part));
+}
+
+function moment({ time_s }) {
+  return element("time", `${time_s.toFixed(2)} s`);
+}
+
+function pointsAt(line, { time_s }) {
+  line.addEventListener("pointerenter", () => moveCursor(time_s));
+  line.addEventListener("pointerleave", () => moveCursor(null));
+  return line;
+}
+
+showReport();
