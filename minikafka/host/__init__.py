@@ -10,7 +10,8 @@ from minikafka.host.disk import Disk, File
 from minikafka.host.host import Host
 from minikafka.host.logger import Event
 from minikafka.host.network import Listener, Network, Receiver, Socket
-from minikafka.host.tasks import Signal, Task, Timer
+from minikafka.host.tasks import Signal, Task, Turn
+from minikafka.host.timers import Timer
 
 __all__ = [
     "Clock",
@@ -25,4 +26,5 @@ __all__ = [
     "Socket",
     "Task",
     "Timer",
+    "Turn",
 ]

@@ -15,7 +15,7 @@ MAX_GAP_MS = 2 * TICK_MS
 
 class Clock:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.stopwatch = time.perf_counter  # In seconds, for metrics. No decision depends on it.
+        self.stopwatch = time.perf_counter  # In seconds, for metrics and for taking turns.
         self._loop = loop
         self.jumps: list[tuple[int, int]] = []  # when, how far
         self._last_read_ms = self.elapsed_ms()

@@ -6,6 +6,7 @@ the node is to hold those calls. To kill it is to take away its disk and sockets
 """
 
 import asyncio
+import errno
 import random
 import traceback
 from collections import deque
@@ -16,12 +17,15 @@ from minikafka.host.clock import TICK_MS, Clock
 from minikafka.host.disk import Disk
 from minikafka.host.logger import Event, Logger, log_event
 from minikafka.host.network import Network
-from minikafka.host.tasks import PeriodicCheck, Task, Timer
+from minikafka.host.tasks import Task
+from minikafka.host.timers import PeriodicCheck, Timer, TimerQueue
 from minikafka.observe.timing import Timing
 
 T = TypeVar("T")
 
 MIN_PAUSE_MS = 50
+# Out of descriptors or memory, or a name that differs from another only in case.
+NOT_THE_DISKS_FAULT = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EEXIST
 
 
 class Host:
@@ -39,18 +43,19 @@ class Host:
         self.loop = asyncio.get_running_loop()
         self.clock = clock(self.loop)
         self.disk = disk or Disk()
+        self.on_disk_failure: Callable[[str], None] = lambda path: None
         self.network = network(self)
         self.random = random.Random(seed)
         self.logger = Logger(name, self.clock, on_event)
         self.tasks: dict[Task, None] = {}
-        self.timers: dict[Timer, None] = {}
+        self.timers: dict[float, TimerQueue] = {}  # By delay.
         self.checks: list[PeriodicCheck] = []
         self.checks_held = False  # While the clock jumps, until peers have been heard from.
         self.paused = False
         self.killed = False
         self._held: deque[tuple[Callable[..., object], tuple[object, ...]]] = deque()
         self.pauses = Timing()
-        self._last_tick_ms = self.clock.elapsed_ms()
+        self.started_ms = self._last_tick_ms = self.clock.elapsed_ms()
         self._tick()
 
     def run(self, callback: Callable[..., object], *args: object) -> None:
@@ -109,6 +114,12 @@ class Host:
         if not self.killed:
             self.logger.bug(f"Unexpected {error!r}", "".join(traceback.format_exception(error)))
 
+    def report_io_error(self, action: str, path: str, error: OSError) -> None:
+        """`action` completes "Cannot ...", and `path` tells which disk it was."""
+        self.logger.error(f"Cannot {action}: {error}")
+        if error.errno not in NOT_THE_DISKS_FAULT and not self.killed:
+            self.on_disk_failure(path)
+
     def pause(self) -> None:
         self.paused = True
         self.network.update_reading()
@@ -128,8 +139,8 @@ class Host:
         self.network.revoke()
         for task in list(self.tasks):
             task.cancel()
-        for timer in list(self.timers):
-            timer.cancel()
+        for queue in list(self.timers.values()):
+            queue.close()
         self.checks.clear()
 
     def _tick(self) -> None:

@@ -109,11 +109,13 @@ class Socket(asyncio.BufferedProtocol):
     def send(self, chunks: Sequence[Chunk]) -> None:
         if self.closed:
             return
-        if len(chunks) == 1 and not self._unsent:
-            self._transport.write(cast("bytes", chunks[0]))
-        else:
+        if self._unsent or FileSlice in map(type, chunks):
             self._unsent += chunks
             self._drain()
+        elif len(chunks) == 1:
+            self._transport.write(chunks[0])  # type: ignore[arg-type]
+        elif chunks:  # One system call, and one wake-up of the peer.
+            self._transport.writelines(chunks)  # type: ignore[arg-type]
 
     def want_input(self, wanted: bool) -> None:
         """Stop or resume reading. Once the kernel's buffer is full, TCP slows the sender."""

@@ -1,4 +1,4 @@
-"""Tasks, timers and signals that belong to one Host.
+"""Tasks and signals that belong to one Host.
 
 These tasks await ordinary asyncio futures, but differ from asyncio's in two ways. They start at
 once, so a request that never waits is answered without a trip round the event loop. And they
@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from minikafka.host.host import Host
 
-HELD_RETRY_MS = 50
+TURN_SECONDS = 0.01
 
 
 class Task:
@@ -68,57 +68,21 @@ class Task:
         self._host.run(self._step)
 
 
-class Timer:
-    __slots__ = ("_callback", "_handle", "_host")
+class Turn:
+    """The share of the loop that one client's work gets before everyone else is served."""
 
-    def __init__(self, host: Host, delay_ms: float, callback: Callable[[], object]) -> None:
+    __slots__ = ("_ends_at", "_host")
+
+    def __init__(self, host: Host) -> None:
         self._host = host
-        self._callback = callback
-        self._handle = host.loop.call_later(delay_ms / 1000, host.run, self._fire)
-        host.timers[self] = None
+        self._ends_at = host.clock.stopwatch() + TURN_SECONDS
 
-    def cancel(self) -> None:
-        self._handle.cancel()
-        self._host.timers.pop(self, None)
+    def is_over(self) -> bool:
+        return self._host.clock.stopwatch() > self._ends_at
 
-    def _fire(self) -> None:
-        if self in self._host.timers:  # It may have been cancelled while a pause held it.
-            del self._host.timers[self]
-            self._callback()
-
-
-class PeriodicCheck:
-    """Kafka's KafkaScheduler runs these: ISR expiry, retention, checkpoints, session expiry."""
-
-    def __init__(
-        self, host: Host, period_ms: int, check: Callable[[], object], first_delay_ms: int | None
-    ) -> None:
-        self.period_ms = period_ms
-        self.task: Task | None = None
-        self._host = host
-        self._check = check
-        self._arm(period_ms if first_delay_ms is None else first_delay_ms)
-
-    def run(self) -> None:
-        self._timer.cancel()
-        self._arm(self.period_ms)
-        if self.is_idle():
-            result = self._check()
-            if isinstance(result, Coroutine):
-                self.task = self._host.spawn(result)
-
-    def is_idle(self) -> bool:
-        return self.task is None or self.task.done
-
-    def _arm(self, delay_ms: int) -> None:
-        self.due_ms = self._host.clock.monotonic_ms() + delay_ms
-        self._timer = Timer(self._host, max(delay_ms, 1), self._on_timer)
-
-    def _on_timer(self) -> None:
-        if self._host.checks_held:
-            self._timer = Timer(self._host, HELD_RETRY_MS, self._on_timer)
-        else:
-            self.run()
+    async def wait_for_next(self) -> None:
+        await self._host.pass_turn()
+        self._ends_at = self._host.clock.stopwatch() + TURN_SECONDS
 
 
 class Signal:

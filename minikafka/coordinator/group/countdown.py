@@ -2,8 +2,7 @@
 
 from collections.abc import Callable
 
-from minikafka.host import Host
-from minikafka.host.tasks import Timer
+from minikafka.host import Host, Timer
 
 
 class Countdown:
