@@ -205,7 +205,7 @@ class LogSegment:
             position += batch.size
             yield batch
         self.file.truncate(position)
-        self.file.synced_size = 0  # What a killed process wrote may still be only in the page cache.
+        self.file.synced_size = 0  # What a killed process wrote may be only in the page cache.
 
     def truncate_to(self, offset: int) -> None:
         self.file.truncate(self.position_of(offset))

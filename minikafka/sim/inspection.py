@@ -24,7 +24,7 @@ def positions(world: World) -> Iterator[Position]:
     image, now_ms = decided_metadata(world), world.now_ms()
     for machine in world.brokers.values():
         for name, partition in _replicas(machine):
-            log, state = partition.log, image and image.partition(*partition.key)
+            log, state = partition.log, image.partition(*partition.key) if image else None
             electable = (
                 state is not None
                 and state.topic_id == log.topic_id
@@ -66,9 +66,9 @@ def ailments(world: World) -> Iterator[str]:
             return
         if machine.broker.metadata.next_offset != image.next_offset:
             yield f"{machine.name} has old metadata"
-        for key in machine.broker.log_manager.logs:
-            if not ((state := image.partition(*key)) and machine.id in state.replicas):
-                yield f"{machine.name} still has a log of {key}"
+        for stored in machine.broker.log_manager.logs:
+            if not ((state := image.partition(*stored)) and machine.id in state.replicas):
+                yield f"{machine.name} still has a log of {stored}"
     for state in image.all_partitions():
         key = image.topics_by_id[state.topic_id].name, state.partition_id
         name = partition_name(*key, state.topic_id)

@@ -14,6 +14,7 @@ from typing import Any, cast
 from minikafka.host import Clock
 
 START_MS = 1_700_000_000_000  # What the wall clock shows when a run begins.
+STOPWATCH_STEP_SECONDS = 0.001
 MAX_CALLS_PER_INSTANT = 200_000
 
 
@@ -97,5 +98,14 @@ class VirtualLoop:
 
 
 class VirtualClock(Clock):
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(loop)
+        self.stopwatch = loop.time
+
+    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
+        super().__init__(loop)
+        # Work takes no virtual time. Each look at the stopwatch does, so that turns still run out.
+        self.stopwatch = count(0, STOPWATCH_STEP_SECONDS).__next__
+
     def now_ms(self) -> int:
         return START_MS + self.elapsed_ms()

@@ -3,7 +3,7 @@
 Kafka acknowledges from memory, so no protocol survives every replica losing power. It promises
 that `min.insync.replicas` - 1 may (KIP-966). The controller cannot tell a killed process from a
 power cut, and trusts neither; so while a broker that lost power has yet to rejoin its ISRs, kills
-count against the same allowance. Without a power loss any number of brokers may be killed.
+and disk errors count against the same allowance. Without a power loss there may be any number.
 """
 
 import errno
@@ -58,9 +58,7 @@ class Nemesis:
 
     async def stop(self, machine: Machine) -> None:
         with self._occupy(machine, "is asked to stop"):
-            machine.host.spawn(machine.stop())
-            if not await self._world.until(lambda: machine.host.killed, RECOVERY_MS):
-                self._world.history.unhealed.append(f"{machine.name} could not stop")
+            await self._shut_down(machine)
             machine.lose_power()  # Harmless, if the stop synced all that it should.
             await self._restart(machine)
 
@@ -94,6 +92,12 @@ class Nemesis:
         machine.drive.fault = None
         end()
 
+    async def _shut_down(self, machine: Machine) -> None:
+        machine.host.spawn(machine.stop())
+        if not await self._world.until(lambda: machine.host.killed, RECOVERY_MS):
+            self._world.history.unhealed.append(f"{machine.name} could not stop")
+            machine.host.kill()
+
     async def _restart(self, machine: Machine) -> None:
         await self._linger()
         self._say(f"{machine.name} is started")
@@ -122,14 +126,9 @@ class Nemesis:
             if writing and self._random.random() < chance:
                 raise OSError(errno.ENOSPC, "No space left on device")
 
-        with self._occupy(machine, f"has a full disk for {chance:.0%} of writes"):
-            machine.drive.fault = refuse
-            await self._linger()
-            self._say(f"{machine.name} has disk space again")
-            machine.drive.fault = None
+        await self._break_disk(machine, f"has a full disk for {chance:.0%} of writes", refuse)
 
     async def disk_failure(self, machine: Machine) -> None:
-        """From some access on, all fail. As with Kafka, the repair includes a restart."""
         accesses_left = self._random.randint(1, 30)
 
         def fail(writing: bool) -> None:
@@ -137,14 +136,19 @@ class Nemesis:
             if (accesses_left := accesses_left - 1) <= 0:
                 raise OSError(errno.EIO, "Input/output error")
 
+        await self._break_disk(machine, "has a failing disk", fail)
+
+    async def _break_disk(self, machine: Machine, what: str, fault: Callable[[bool], None]) -> None:
+        """A broker gives up on a directory at its first error, so the repair ends in a restart."""
         if self._may_end_uncleanly(machine, loses_data=False):
-            with self._occupy(machine, "has a failing disk"):
-                machine.drive.fault = fail
+            with self._occupy(machine, what):
+                machine.drive.fault = fault
                 await self._linger()
-                self._say(f"{machine.name} is killed for repair")
-                machine.host.kill()
+                self._say(f"{machine.name} has its disk repaired")
                 machine.drive.fault = None
-                await self._restart(machine)
+                if not machine.is_controller:
+                    await self._shut_down(machine)
+                    await self._restart(machine)
 
     async def disk_stall(self, machine: Machine) -> None:
         with self._occupy(machine, "has a stalled disk"):

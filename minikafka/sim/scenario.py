@@ -65,6 +65,7 @@ def pick_scenario(seed: int) -> Scenario:
         "leader.imbalance.check.interval.seconds": pick([3, 300]),
         "minikafka.produce.pipelining": pick([True, True, False]),
         "auto.create.topics.enable": False,
+        "log.dirs": pick(["/data", "/data", "/left,/right"]),
         "log.initial.task.delay.ms": 1000,
         "log.retention.check.interval.ms": 2000,
         "log.cleaner.backoff.ms": 3000,

@@ -20,7 +20,6 @@ from minikafka.wire.codec import uuid_to_str
 
 CONTROLLER_ID = 3000
 PORT = 9092
-DATA = "/data"
 POLL_MS = 100
 
 
@@ -157,7 +156,7 @@ class Machine:
             "listeners": f"{listener}://{self.name}:{PORT}",
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"{CONTROLLER_ID}@controller:{PORT}",
-            "log.dirs": DATA,
+            "log.dirs": "/data",
             "min.insync.replicas": scenario.min_isr,
             "offsets.topic.replication.factor": scenario.replication_factor,
             "transaction.state.log.replication.factor": scenario.replication_factor,

@@ -76,7 +76,7 @@ class Reader:
 
     def _consume(self, data: PartitionData) -> None:
         """An aborted transaction runs from its first offset to its producer's next marker."""
-        start, values = self.position, {}
+        start, values = self.position, dict[int, bytes]()
         aborts = sorted((t.first_offset, t.producer_id) for t in data.aborted_transactions or ())
         aborting = set()
         for batch in read_batches(cast("memoryview", data.records or b"")):

@@ -58,7 +58,7 @@ async def start_session(client: Client) -> "Session":
 
 class Batch(NamedTuple):
     writes: list[Write]
-    data: bytes
+    data: memoryview
 
 
 class Session:
@@ -108,7 +108,7 @@ class Session:
             producer_epoch=epoch,
             base_sequence=sequence if idempotent else -1,
         )
-        return Batch(writes, bytes(batch.data))
+        return Batch(writes, batch.data)
 
     async def send(self, target: Target, batch: Batch, acks: int) -> Errors:
         data = [PartitionProduceData(target.number, batch.data)]
