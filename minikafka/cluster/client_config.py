@@ -25,6 +25,9 @@ _FOR_ALL: dict[Library, dict[str, object]] = {
         "retry.backoff.max.ms": 100,
         "reconnect.backoff.ms": 10,
         "reconnect.backoff.max.ms": 100,
+        # Otherwise librdkafka takes a second or two to look for a dead leader's successor.
+        "topic.metadata.refresh.interval.ms": 100,
+        "metadata.max.age.ms": 900_000,  # Its default, which would shrink with the line above.
     },
     "aiokafka": {"retry_backoff_ms": 10},
 }

@@ -2,7 +2,10 @@
 
 import asyncio
 import contextlib
-from collections.abc import Iterable
+import itertools
+import math
+from collections.abc import Awaitable, Iterable
+from typing import TypeVar
 
 from minikafka.cluster import probes
 from minikafka.cluster.errors import ClusterError, WaitTimeoutError
@@ -13,8 +16,10 @@ from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState
 from minikafka.cluster.runner import Runner
 from minikafka.cluster.timeline import Timeline
-from minikafka.cluster.waiting import gather, wait_until
+from minikafka.cluster.waiting import DEFAULT_TIMEOUT_S, gather, wait_until
 from minikafka.wire.codec import RequestMessage, Response
+
+T = TypeVar("T")
 
 SETTLE_MS = 1000
 RESUME_S = 10
@@ -43,7 +48,7 @@ class Supervisor:
         await self.publish_faults()
         for node in self.nodes if self._processes else ():
             self.layout.write_properties(node.spec)
-        await self.controller.call(Node.start)
+        await self._start(self.controller)
         await gather(map(self._start, self.brokers.values()))
         if await self.partition_states():  # Resuming: let replicas rejoin, and lead as before.
             with contextlib.suppress(WaitTimeoutError):
@@ -81,19 +86,26 @@ class Supervisor:
             await node.kill()
             raise
         if node is self.controller:  # It elects only brokers that it has heard from.
-            await gather(broker.call(probes.heartbeat) for broker in self._in_touch())
+            await gather(broker.call(probes.heartbeat) for broker in self.in_touch())
         self.faults.forget_downing(node.spec.party)
         await self.settle()
 
     async def _start(self, node: Runner) -> None:
-        """A bug in any node may mean that this one will never be ready."""
-        starting = asyncio.ensure_future(node.call(Node.start))
+        await self._watch(node.call(Node.start), f"{node.spec.name} to start", math.inf)
+
+    async def _watch(self, call: Awaitable[T], what: str, timeout_s: float) -> T:
+        """A bug in any node, or a broken disk, may mean that a call will never return."""
+        task = asyncio.ensure_future(call)
         try:
-            while not (await asyncio.wait([starting], timeout=1))[0]:
+            for seconds in itertools.count(1):
+                if (await asyncio.wait([task], timeout=1))[0]:
+                    break
                 self.timeline.raise_bugs()
-            starting.result()
+                if seconds >= timeout_s:
+                    raise WaitTimeoutError(f"Waited {seconds} s for {what}; see the timeline")
+            return task.result()
         finally:
-            starting.cancel()
+            task.cancel()
 
     async def stop_node(self, node: Runner) -> None:
         if node.running:
@@ -121,7 +133,7 @@ class Supervisor:
             await node.resume()
             await self._bring_up_to_date(node)
             self.faults.forget_downing(node.spec.party)
-            if node in self._in_touch():
+            if node in self.in_touch():
                 await node.call(probes.heartbeat)
             await self.settle()
 
@@ -159,7 +171,7 @@ class Supervisor:
         return self.brokers[broker_id]
 
     def any_broker(self) -> Runner:
-        for broker in self._in_touch():
+        for broker in self.in_touch():
             return broker
         raise ClusterError("No broker is running and in touch with the controller")
 
@@ -172,14 +184,16 @@ class Supervisor:
         peers = (peer.spec.party for peer in self.nodes if peer.responsive and node.responsive)
         return {peer for peer in peers if not self.faults.is_cut(node.spec.party, peer)}
 
-    def _in_touch(self) -> list[Runner]:
+    def in_touch(self) -> list[Runner]:
         """The brokers that can talk to the controller."""
         reachable = self.reachable_from(self.controller)
         return [broker for broker_id, broker in self.brokers.items() if broker_id in reachable]
 
     async def decide(self, request: RequestMessage[Response]) -> Response:
         """Have the controller carry out an admin request, and the brokers learn of it."""
-        response: Response = await self.controller.call(probes.decide, request)
+        deciding = self.controller.call(probes.decide, request)
+        what = "the controller to store its decision"
+        response: Response = await self._watch(deciding, what, DEFAULT_TIMEOUT_S)
         await self.settle()
         return response
 
@@ -189,7 +203,7 @@ class Supervisor:
             offset = await self.controller.call(probes.metadata_offset)
             await gather(
                 broker.call(probes.reach_metadata_offset, offset, SETTLE_MS)
-                for broker in self._in_touch()
+                for broker in self.in_touch()
             )
 
     async def partition_states(self, topic: str | None = None) -> list[PartitionState]:

@@ -56,6 +56,9 @@ def load_log(
     if log_start_offset > end:
         host.logger.warning(f"{topic_partition} ends at {end}, below its start {log_start_offset}")
     log.recovery_point = end if recovery_point is None else min(recovery_point, end)
+    for segment in recovered:  # What was flushed before this crash must survive the next one too.
+        if log.recovery_point > segment.base_offset:
+            segment.file.synced_size = segment.position_of(log.recovery_point)
     log.increment_log_start_offset(min(log_start_offset, end))
     _check_epochs(log)
     log.rebuild_producer_state(recovered[0].base_offset if recovered else end)

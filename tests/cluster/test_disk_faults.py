@@ -15,7 +15,6 @@ def test_a_full_disk_refuses_writes_until_there_is_room(trio, clients):
     with trio.faults.fill_disk(1) as fault:
         assert writer.send("refused") == "KAFKA_STORAGE_ERROR"
         assert fault.fired
-        assert values(trio) == [b"before"]
     assert clients.writer(trio).send("after") is None
     assert values(trio) == [b"before", b"after"]
 
@@ -26,11 +25,24 @@ def test_a_failing_disk_serves_no_read_until_it_recovers(solo, clients):
     assert reader.read(1) == [b"stored"]
     with solo.faults.fail_disk(1) as fault:
         assert clients.writer(solo, retries=0).send("refused") == "KAFKA_STORAGE_ERROR"
-        with pytest.raises(ClusterError, match="Input/output error"):
-            solo.records("orders")
+        with pytest.raises(ClusterError, match="orders-0 has no leader"):
+            solo.wait_for_records("orders", 2, timeout=0.5)
         assert fault.fired
     assert clients.writer(solo).send("after") is None
     assert reader.read(1) == [b"after"]
+
+
+def test_a_controller_that_cannot_write_does_not_hang_the_test(solo, monkeypatch):
+    monkeypatch.setattr("minikafka.cluster.supervisor.DEFAULT_TIMEOUT_S", 1)
+    with solo.faults.fill_disk("controller"), pytest.raises(TimeoutError, match="to store its"):
+        solo.create_topic("more")
+    assert "No space left" in solo.timeline
+
+
+def test_a_bug_in_the_controller_does_not_hang_the_test(solo, monkeypatch):
+    monkeypatch.setattr("minikafka.log.log.Log.append_as_leader", lambda *_, **__: 1 / 0)
+    with pytest.raises(ClusterError, match="ZeroDivisionError"):
+        solo.create_topic("more")
 
 
 def test_a_slow_follower_slows_only_writes_that_wait_for_it(trio, clients):

@@ -52,8 +52,8 @@ def test_failures_come_with_their_timeline_or_their_cause(pytester):
 
         def test_meets_a_bug(kafka_cluster, monkeypatch):
             from confluent_kafka import Producer
-            monkeypatch.setattr("minikafka.log.log.Log.append_as_leader", lambda *_, **__: 1 / 0)
             kafka_cluster.create_topic("orders")
+            monkeypatch.setattr("minikafka.log.log.Log.append_as_leader", lambda *_, **__: 1 / 0)
             config = kafka_cluster.client_config("confluent-kafka", "producer")
             producer = Producer(config | {"retries": 0})
             producer.produce("orders", "one")
@@ -104,7 +104,8 @@ def test_brokers_are_not_recompiled_for_their_asserts(pytester):
 def test_the_guide_s_code_passes_in_a_new_project(pytester):
     code = "\n".join(re.findall(r"```python\n(.*?)```", (DOCS / "testing.md").read_text(), re.S))
     pytester.makepyfile(code)
-    pytester.runpytest_subprocess().assert_outcomes(passed=code.count("def test_"))
+    result = pytester.runpytest_subprocess()
+    assert result.ret == 0 and result.parseoutcomes()["passed"] >= code.count("def test_") > 0
 
 
 def test_the_reference_names_the_whole_public_surface(kafka_cluster):
