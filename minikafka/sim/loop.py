@@ -100,10 +100,6 @@ class VirtualLoop:
 class VirtualClock(Clock):
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         super().__init__(loop)
-        self.stopwatch = loop.time
-
-    def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        super().__init__(loop)
         # Work takes no virtual time. Each look at the stopwatch does, so that turns still run out.
         self.stopwatch = count(0, STOPWATCH_STEP_SECONDS).__next__
 
