@@ -68,6 +68,7 @@ class Supervisor:
                     with contextlib.suppress(TimeoutError):
                         await asyncio.wait_for(node.stop(), STOP_S)
         finally:
+            self.faults.active.clear()
             await gather(node.kill() for node in self.nodes if node.was_opened)
 
     async def start_node(self, node: Runner) -> None:
