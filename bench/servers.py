@@ -56,10 +56,15 @@ class Server(NamedTuple):
 
 
 @contextmanager
-def launch(contender: Contender, brokers: int) -> Iterator[Server]:
+def launch(
+    contender: Contender, brokers: int, kept_dir: Path | None = None, descriptors: int = 0
+) -> Iterator[Server]:
+    """`kept_dir` holds data that outlives the cluster. `descriptors` is a hard limit on them."""
     with tempfile.TemporaryDirectory(prefix="minikafka-bench-") as temporary:
         ready_file, log, data_dir = (Path(temporary, name) for name in ("ready", "log", "data"))
-        command = [sys.executable, "-m", contender.module, "up", *contender.flags]
+        data_dir = kept_dir or data_dir
+        command = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh"] if descriptors else []
+        command += [sys.executable, "-m", contender.module, "up", *contender.flags]
         command += ["--brokers", str(brokers), "--port", "0"]
         command += ["--ready-file", str(ready_file), "--data-dir", str(data_dir)]
         command += ["--set", "log.segment.delete.delay.ms=100"]

@@ -67,6 +67,7 @@ class Broker:
         self.log_cleanup = LogCleanup(host, config, self.log_manager, self.replica_manager)
         self.replica_manager.leadership_listeners.append(self._wake_coordinator)
         self.log_mover = LogMover(host, config, self.log_manager)
+        host.on_disk_failure = self._take_directory_offline
         self.apis = KafkaApis(self)
         self.request_channel = RequestChannel(host, config, self.apis.handle)
         self.socket_server = SocketServer(
@@ -150,6 +151,12 @@ class Broker:
             _ = self.group_coordinator
         elif partition.is_leader and partition.key.topic == TRANSACTION_STATE:
             _ = self.transaction_coordinator
+
+    def _take_directory_offline(self, path: str) -> None:
+        from minikafka.replication.log_dir_failure import handle_log_dir_failure
+
+        if directory := self.log_manager.take_offline(path):
+            self.host.spawn(handle_log_dir_failure(self, directory))
 
     def _apply_broker_config(self, delta: MetadataDelta) -> None:
         if any(kind == ResourceType.BROKER for kind, _ in delta.configs):

@@ -35,12 +35,14 @@ def _move(broker: Broker, topic: str, index: int, path: str) -> Errors:
     directories = {normpath(each.path): each for each in broker.log_manager.directories}
     if (destination := directories.get(normpath(path))) is None:
         return Errors.LOG_DIR_NOT_FOUND
+    if destination.offline:
+        return Errors.KAFKA_STORAGE_ERROR
     try:
         broker.log_mover.move(broker.replica_manager.get_partition(topic, index), destination)
     except KafkaError as error:
         elsewhere = error.code == Errors.NOT_LEADER_OR_FOLLOWER
         return Errors.REPLICA_NOT_AVAILABLE if elsewhere else error.code
     except OSError as error:
-        broker.host.logger.error(f"Cannot move {topic}-{index}: {error}")
+        broker.host.report_io_error(f"move {topic}-{index}", error.filename or "", error)
         return Errors.KAFKA_STORAGE_ERROR
     return Errors.NONE

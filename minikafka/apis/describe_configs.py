@@ -6,6 +6,7 @@ A topic's defaults are those of the broker that answers. Entries carry no docume
 from minikafka.broker import Broker
 from minikafka.config import ConfigEntry, ConfigSource, ConfigType
 from minikafka.config.setting import quote
+from minikafka.host import Turn
 from minikafka.metadata.config_changes import INERT_SETTINGS
 from minikafka.metadata.image import ResourceType
 from minikafka.network.request_channel import Request
@@ -19,6 +20,7 @@ from minikafka.wire.messages.describe_configs import (
 )
 from minikafka.wire.topics import validate_topic_name
 
+MAX_RESOURCES = 20_000  # A few bytes of question make kilobytes of answer.
 # A node has one logger, and everything that it says is at this level or above.
 ROOT_LOGGER = ConfigEntry(
     "root", "INFO", ConfigSource.DYNAMIC_BROKER_LOGGER_CONFIG, True, False, ConfigType.UNKNOWN, []
@@ -32,9 +34,13 @@ INERT_SOURCES = {
 async def handle(
     broker: Broker, request: Request[DescribeConfigsRequest]
 ) -> DescribeConfigsResponse:
-    response = DescribeConfigsResponse()
-    for resource in request.body.resources:
-        kind, name = resource.resource_type, resource.resource_name
+    resources = {(each.resource_type, each.resource_name): each for each in request.body.resources}
+    if len(resources) > MAX_RESOURCES:
+        raise KafkaError(Errors.INVALID_REQUEST, f"Ask about {MAX_RESOURCES} resources at most.")
+    response, turn = DescribeConfigsResponse(), Turn(broker.host)
+    for (kind, name), resource in resources.items():
+        if turn.is_over():
+            await turn.wait_for_next()
         keys = set(resource.configuration_keys or ())
         result = DescribeConfigsResult(resource_type=kind, resource_name=name)
         try:

@@ -27,6 +27,8 @@ async def handle(
 def _describe(
     broker: Broker, directory: LogDirectory, wanted: set[tuple[str, int]]
 ) -> DescribeLogDirsResult:
+    if directory.offline:
+        return DescribeLogDirsResult(Errors.KAFKA_STORAGE_ERROR, directory.path)
     try:
         total_bytes, usable_bytes = broker.host.disk.usage(directory.path)
     except OSError:

@@ -2,6 +2,7 @@
 
 from minikafka.apis.authorized_operations import ON_TOPIC
 from minikafka.broker import Broker
+from minikafka.metadata.image import offline_replicas
 from minikafka.network.request_channel import Request
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.describe_topic_partitions import (
@@ -68,5 +69,5 @@ def _describe(
         isr_nodes=state.isr,
         eligible_leader_replicas=state.eligible_leader_replicas or [],
         last_known_elr=state.last_known_elr or [],
-        offline_replicas=[each for each in state.replicas if each not in reachable],
+        offline_replicas=offline_replicas(state, reachable),
     )

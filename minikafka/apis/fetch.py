@@ -6,6 +6,7 @@ past the high watermark and makes its offset count toward moving it.
 
 from minikafka.broker import Broker
 from minikafka.network.request_channel import Request
+from minikafka.observe.timing import Occupancy
 from minikafka.replication.fetch_session import FetchParams, FetchTarget
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.fetch import (
@@ -32,10 +33,17 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
         session = sessions.open(request.body, request.version, params)
     except KafkaError as error:
         return FetchResponse(error_code=error.code)
-    if params.is_follower:  # It has a new partition to ask for, or has gone away.
-        request.cut_short = session.cut_short
+    request.cut_short = session.cut_short
 
-    results = await replicas.fetch_messages(params, session)
+    serving = None
+    if params.replica_id in broker.metadata.brokers:
+        serving = replicas.serving.setdefault(params.replica_id, Occupancy())
+        serving.start(request.received_at)
+    try:
+        results = await replicas.fetch_messages(params, session)
+    finally:
+        if serving:
+            serving.stop(broker.host.clock.stopwatch())
 
     response = FetchResponse(session_id=session.id)
     topic: str | bytes | None = None

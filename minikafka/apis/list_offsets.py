@@ -45,7 +45,9 @@ async def handle(broker: Broker, request: Request[ListOffsetsRequest]) -> ListOf
                 answers.append(ListOffsetsPartitionResponse(index, Errors.NONE, *found))
             except KafkaError as error:
                 answers.append(ListOffsetsPartitionResponse(index, error.code))
-            except OSError:
+            except OSError as error:
+                log = broker.replica_manager.get_partition(topic.name, index).log
+                log.report_io_error("search", error)
                 answers.append(ListOffsetsPartitionResponse(index, Errors.KAFKA_STORAGE_ERROR))
         response.topics.append(ListOffsetsTopicResponse(topic.name, answers))
     return response

@@ -1,6 +1,6 @@
 """ListTransactions: the transactional ids that this broker coordinates and every filter admits."""
 
-import re
+import re2
 
 from minikafka.broker import Broker
 from minikafka.coordinator.transaction.metadata import State
@@ -17,17 +17,20 @@ async def handle(
     broker: Broker, request: Request[ListTransactionsRequest]
 ) -> ListTransactionsResponse:
     body, clock = request.body, broker.host.clock
-    try:
-        pattern = re.compile(body.transactional_id_pattern or "(?s).*")
-    except (re.error, OverflowError, RecursionError):
+    options = re2.Options()
+    options.log_errors = False
+    try:  # Kafka's dialect too. Python's own engine can take years over a short pattern.
+        pattern = re2.compile(body.transactional_id_pattern or "(?s).*", options)
+    except re2.error:
         raise KafkaError(Errors.INVALID_REGULAR_EXPRESSION) from None
+    states, producer_ids = set(body.state_filters), set(body.producer_id_filters)
     listed = [
         TransactionState(each.transactional_id, each.producer.id, each.state.label)
         for each in broker.transaction_coordinator.transactions()
-        if (not body.state_filters or each.state.label in body.state_filters)
-        and (not body.producer_id_filters or each.producer.id in body.producer_id_filters)
+        if (not states or each.state.label in states)
+        and (not producer_ids or each.producer.id in producer_ids)
         and (body.duration_filter < 0 or clock.age_ms(each.start_ms) > body.duration_filter)
         and pattern.fullmatch(each.transactional_id)
     ]
-    unknown = sorted(set(body.state_filters) - {state.label for state in State})
+    unknown = sorted(states - {state.label for state in State})
     return ListTransactionsResponse(unknown_state_filters=unknown, transaction_states=listed)

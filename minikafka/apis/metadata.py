@@ -6,7 +6,7 @@ client finds the topic when it asks again.
 
 from minikafka.apis.authorized_operations import ON_CLUSTER, ON_TOPIC
 from minikafka.broker import Broker
-from minikafka.metadata.image import TopicImage
+from minikafka.metadata.image import TopicImage, offline_replicas
 from minikafka.network.request_channel import Request
 from minikafka.wire.codec import ZERO_UUID
 from minikafka.wire.errors import Errors, KafkaError
@@ -80,7 +80,7 @@ def _describe(
 ) -> MetadataResponseTopic:
     partitions = []
     for index, state in topic.partitions.items():
-        offline = [each for each in state.replicas if each not in reachable]
+        offline = offline_replicas(state, reachable)
         answer = MetadataResponsePartition(
             Errors.NONE, index, state.leader, state.leader_epoch, state.replicas, state.isr, offline
         )

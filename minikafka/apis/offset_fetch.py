@@ -27,7 +27,7 @@ async def handle(broker: Broker, request: Request[OffsetFetchRequest]) -> Offset
     if request.version < FIRST_VERSION_WITH_MANY_GROUPS:
         return _fetch_only_group(broker, request)
     response = OffsetFetchResponse()
-    for group in request.body.groups:
+    for group in {each.group_id: each for each in request.body.groups}.values():
         response.groups.append(answer := OffsetFetchResponseGroup(group.group_id))
         try:
             answer.topics = _fetch(broker, request, group)

@@ -6,6 +6,7 @@ by itself.
 """
 
 from minikafka.broker import Broker
+from minikafka.host import Turn
 from minikafka.log.validator import AppendOrigin, RecordValidationError, single_batch
 from minikafka.network.request_channel import CloseConnectionError, Request
 from minikafka.replication.partition import Partition
@@ -37,11 +38,14 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
     writes: dict[AppendResult, PartitionProduceResponse] = {}
 
     request.keeps_handler = True
+    turn = Turn(broker.host)
     for topic in body.topic_data:
         answers = [PartitionProduceResponse(data.index, 0, -1) for data in topic.partition_data]
         response.responses.append(TopicProduceResponse(topic.name, topic.topic_id, answers))
         name = topic.name
         for data, answer in zip(topic.partition_data, answers, strict=True):
+            if turn.is_over():  # A small batch may have been a large one, compressed.
+                await turn.wait_for_next()
             try:
                 name = replicas.topic_name(topic.topic_id) if by_id else name
                 partition, batch = _admit(broker, request, name, data)
@@ -96,6 +100,8 @@ def _fail(
     error: KafkaError,
 ) -> None:
     answer.error_code, answer.error_message = error.code, error.message
+    counts = broker.replica_manager.produce_errors
+    counts[error.code] = counts.get(error.code, 0) + 1
     if isinstance(error, RecordValidationError):
         answer.record_errors = [BatchIndexAndErrorMessage(*each) for each in error.record_errors]
     elif error.code == Errors.NOT_LEADER_OR_FOLLOWER and (

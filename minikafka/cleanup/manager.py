@@ -47,7 +47,7 @@ class LogCleanup:
                 if partition.log.closed or not delete_old_segments(partition.log):
                     continue
             except OSError as error:
-                self._host.logger.error(f"Cannot delete segments of {partition.key}: {error}")
+                partition.log.report_io_error("delete segments of", error)
             self._replica_manager.on_change(partition)
             await self._host.pass_turn()
 
@@ -73,10 +73,11 @@ class LogCleanup:
         for log, *_ in sorted(found, key=lambda each: -each.dirty_ratio):
             try:
                 await self._clean_if_dirty(log)
-            except (OSError, ValueError) as error:
+            except OSError as error:
+                log.report_io_error("compact", error)
+            except ValueError as error:
                 self._host.logger.error(f"Cannot compact {log.topic_partition}: {error}")
-                if isinstance(error, ValueError):
-                    self._damaged.add(log)
+                self._damaged.add(log)
 
     async def _clean_if_dirty(self, log: Log) -> None:
         """Looks afresh, as cleaning other logs took time. A full offset map means more passes."""

@@ -48,6 +48,7 @@ class Cluster(Blocking):
         config: Mapping[str, object] | None = None,
         processes: bool = False,
         data_dir: str | PathLike[str] | None = None,
+        log_dirs: int = 1,
         first_id: int = 1,
         host: str = LOOPBACK,
         port: int = 0,
@@ -61,11 +62,14 @@ class Cluster(Blocking):
             raise ValueError(f"a cluster has 1 to {MAX_BROKERS} brokers, not {brokers}")
         if not 0 <= first_id < 2**31 - MAX_BROKERS:
             raise ValueError(f"{first_id} cannot be the first broker's id")
+        if log_dirs < 1:
+            raise ValueError(f"a broker has at least 1 log directory, not {log_dirs}")
         self.timeline = Timeline()
         self._ids = range(first_id, first_id + brokers)
         self._settings = check_cluster_settings(config or {})
         self._processes = processes
         self._data_dir = data_dir
+        self._log_dirs = log_dirs
         plans = [ListenerPlan(CLIENT_LISTENER, host, port, advertised_host or host)]
         plans += map(parse_listener, listeners)
         self._listeners = list({plan.name: plan for plan in plans}.values())
@@ -80,8 +84,9 @@ class Cluster(Blocking):
             path = self._data_dir
             if path is None:
                 path = stack.enter_context(tempfile.TemporaryDirectory(prefix="minikafka-"))
+            directory = Path(path).absolute()
             layout = Layout(
-                self._settings, Path(path).absolute(), kept, self._ids[0], self._listeners
+                self._settings, directory, kept, self._ids[0], self._listeners, self._log_dirs
             )
             stack.callback(layout.release_ports)
             stack.callback((thread := LoopThread()).close)
@@ -90,6 +95,7 @@ class Cluster(Blocking):
             names = [plan.advertised_host for plan in self._listeners]
             self._control = ControlPort(self, thread, *self._control_address, names)
             stack.callback(self._control.close)
+            layout.published["minikafka.metrics.url"] = f"{self._control.url}/metrics"
             thread.run(supervisor.start(self._ids))
             self._running = thread, supervisor, stack.pop_all()
         self._control.open()
@@ -228,9 +234,11 @@ class Cluster(Blocking):
         """Write values, (key, value) pairs or (key, value, headers), and wait for the commit."""
         self._thread.run(seeding.produce(self._supervisor, topic, records, partition, timestamp_ms))
 
-    def records(self, topic: str, partition: int | None = None) -> list[Record]:
+    def records(
+        self, topic: str, partition: int | None = None, *, last: int | None = None
+    ) -> list[Record]:
         """What a read_committed consumer would read, by partition and then by offset."""
-        return self._thread.run(topics.records(self._supervisor, topic, partition))
+        return self._thread.run(topics.records(self._supervisor, topic, partition, last))
 
     def wait_for_leader(
         self, topic: str, partition: int = 0, *, timeout: float = DEFAULT_TIMEOUT_S

@@ -81,6 +81,7 @@ class Layout:
         durable: bool,
         first_id: int,
         listeners: Sequence[ListenerPlan],
+        log_dirs: int = 1,
     ) -> None:
         if "," in str(directory):
             raise ConfigError(f"the data directory {directory} has a comma, which log.dirs forbids")
@@ -90,8 +91,10 @@ class Layout:
             each.name: {} for each in listeners
         }
         self.internal_ports: dict[int, Party] = {}
+        self.published: dict[str, str] = {}  # What every broker tells clients in DescribeConfigs.
         self._settings = settings
         self._durable = durable
+        self._log_dirs = log_dirs
         self._listeners = listeners
         self._reserved: list[socket.socket] = []
         self._controller_id = CONTROLLER_ID if abs(first_id - CONTROLLER_ID) > 1000 else 0
@@ -120,7 +123,7 @@ class Layout:
             "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in names),
             "inter.broker.listener.name": REPLICATION_LISTENER,
         }
-        return self._spec(broker_id, "broker", f"broker-{broker_id}", listeners)
+        return self._spec(broker_id, "broker", f"broker-{broker_id}", listeners | self.published)
 
     def bootstrap_servers(self, listener: str, broker_ids: Iterable[int]) -> str:
         if listener not in self.addresses:
@@ -138,12 +141,14 @@ class Layout:
             self._reserved.pop().close()
 
     def _spec(self, node_id: int, role: str, folder: str, listeners: dict[str, str]) -> NodeSpec:
+        count = self._log_dirs if role == "broker" else 1
+        folders = [folder, *(f"{folder}-dir-{number}" for number in range(1, count))]
         settings = {
             "node.id": str(node_id),
             "process.roles": role,
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"{self._controller_id}@{self._controller}",
-            "log.dirs": str(self.directory / folder),
+            "log.dirs": ",".join(str(self.directory / each) for each in folders),
             **listeners,
             **self._settings,
         }

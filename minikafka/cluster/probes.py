@@ -95,6 +95,11 @@ def log_of(node: Node, topic: str, index: int) -> Log:
     return partitions[topic, index].log
 
 
+def has_offline_directory(node: Node) -> bool:
+    directories = () if node.spec.is_controller else node.broker.log_manager.directories
+    return any(each.offline for each in directories)
+
+
 async def heartbeat(node: Node) -> None:
     await node.broker.lifecycle.heartbeat(node.broker.config.broker_heartbeat_interval_ms)
 
@@ -118,7 +123,7 @@ def balance_leaders(node: Node) -> None:
     node.controller.replication_control.balance_leaders()
 
 
-def committed_records(node: Node, topic: str, index: int) -> list[Record] | None:
+def committed_records(node: Node, topic: str, index: int, last: int | None) -> list[Record] | None:
     """What a read_committed consumer would get, or None if this broker cannot say yet."""
     partition = node.broker.replica_manager.partitions.get((topic, index))
     if partition is None or not partition.is_leader:
@@ -128,6 +133,9 @@ def committed_records(node: Node, topic: str, index: int) -> list[Record] | None
         and not partition.is_under_min_isr()
     ):
         return None  # A new leader, whose followers are about to confirm what is committed.
+    start = partition.log.log_start_offset
+    if last is not None:
+        start = max(start, partition.log.last_stable_offset - last)
     return [
         Record(
             record.key,
@@ -137,20 +145,20 @@ def committed_records(node: Node, topic: str, index: int) -> list[Record] | None
             record.offset,
             record.timestamp,
         )
-        for batch in _committed_batches(partition.log)
+        for batch in _committed_batches(partition.log, start)
         for record in batch.records()
-        if record.offset >= partition.log.log_start_offset
+        if record.offset >= start
     ]
 
 
-def _committed_batches(log: Log) -> Iterator[RecordBatch]:
+def _committed_batches(log: Log, start: int) -> Iterator[RecordBatch]:
     aborted: dict[int, list[range]] = {}
     for segment in log.segments:
         for each in segment.transaction_index.entries:
             aborted.setdefault(each.producer_id, []).append(
                 range(each.first_offset, each.last_offset)
             )
-    for batch in log.batches(log.log_start_offset):
+    for batch in log.batches(start):
         if batch.base_offset >= log.last_stable_offset:
             return
         spans = aborted.get(batch.producer_id, ())

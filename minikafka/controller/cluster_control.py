@@ -68,6 +68,7 @@ class ClusterControlManager:
         clean = old is not None and request.previous_broker_epoch == old.broker_epoch
         cause = "it restarted" if clean else "it restarted after an unclean shutdown"
         self._controller.replication_control.remove_broker(broker_id, cause, unclean=not clean)
+        self._controller.replication_control.restore_replicas(broker_id)
         record = RegisterBrokerRecord(
             broker_id=broker_id,
             broker_epoch=self._image.next_offset,

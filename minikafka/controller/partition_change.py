@@ -14,7 +14,7 @@ from copy import copy
 from enum import Enum
 from typing import NamedTuple
 
-from minikafka.metadata.image import NO_LEADER
+from minikafka.metadata.image import LOST_DIRECTORY, NO_LEADER, UNASSIGNED_DIRECTORY
 from minikafka.wire.messages.metadata_records import PartitionRecord
 
 
@@ -38,15 +38,18 @@ def change_partition(
     is_alive: Callable[[int], bool],
     election: Election = Election.ONLINE,
     crashed: Collection[int] = (),
+    lost: Collection[int] = (),
 ) -> PartitionChange | None:
     """What follows from wanting `target`: `old` with a new ISR or replicas. None if nothing."""
     new = copy(target)
     _maybe_complete_reassignment(new)
     dropped = without(old.replicas, new.replicas)
+    directories = [LOST_DIRECTORY if e in lost else UNASSIGNED_DIRECTORY for e in new.replicas]
+    new.directories = directories if LOST_DIRECTORY in directories else []
     elr = []
     if len(new.isr) < min(min_isr, len(new.replicas)):
         candidates = dict.fromkeys([*(old.eligible_leader_replicas or ()), *old.isr])
-        elr = without(candidates, [*new.isr, *crashed, *dropped])
+        elr = without(candidates, [*new.isr, *crashed, *lost, *dropped])
 
     new.leader, unclean = _elect(new, elr, is_alive, election)
     if unclean:

@@ -18,7 +18,7 @@ from minikafka.controller.partition_change import (
     is_reassigning,
     without,
 )
-from minikafka.metadata.image import NO_LEADER
+from minikafka.metadata.image import NO_LEADER, lost_replicas
 from minikafka.wire.codec import Message
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.alter_partition import (
@@ -66,6 +66,26 @@ class ReplicationControlManager:
             or (unclean and broker_id in (state.eligible_leader_replicas or ()))
         ]
         self.commit(changes, f"broker {broker_id} left, as {cause}", also)
+
+    def lose_replicas(self, broker_id: int, states: Iterable[PartitionRecord]) -> None:
+        changes = [
+            self.change(
+                state,
+                with_isr(state, without(state.isr, [broker_id])),
+                lost=[*lost_replicas(state), broker_id],
+            )
+            for state in states
+        ]
+        self.commit(changes, f"a log directory of broker {broker_id} is offline")
+
+    def restore_replicas(self, broker_id: int) -> None:
+        """A broker that starts has all of its directories."""
+        changes = [
+            self.change(state, state, lost=without(lost, [broker_id]))
+            for state in self._image.all_partitions()
+            if state.directories and broker_id in (lost := lost_replicas(state))
+        ]
+        self.commit(changes, f"broker {broker_id} restarted")
 
     def elect_where_leaderless(self, cause: str) -> None:
         leaderless = (each for each in self._image.all_partitions() if each.leader == NO_LEADER)
@@ -120,6 +140,8 @@ class ReplicationControlManager:
         isr = [member.broker_id for member in members]
         if sender not in isr or len(set(isr) & set(state.replicas)) != len(isr):
             raise KafkaError(Errors.INVALID_REQUEST)
+        if set(isr) & set(lost_replicas(state)):
+            raise KafkaError(Errors.INELIGIBLE_REPLICA)
         for member in members:
             if not self._image.is_active(member.broker_id) or member.broker_epoch not in (
                 -1,
@@ -137,7 +159,10 @@ class ReplicationControlManager:
         *,
         gone: int = NO_LEADER,
         crashed: bool = False,
+        lost: list[int] | None = None,
     ) -> PartitionChange | None:
+        """`lost` replaces the list of the replicas whose disk has failed."""
+        lost = lost_replicas(state) if lost is None else lost
         config = self._controller.topic_config(self._image.topics_by_id[state.topic_id].name)
         if election is Election.ONLINE and config.unclean_leader_election_enable:
             election = Election.UNCLEAN
@@ -148,9 +173,10 @@ class ReplicationControlManager:
             state,
             target,
             min_isr=config.min_insync_replicas,
-            is_alive=lambda broker_id: broker_id in heard_from and broker_id != gone,
+            is_alive=lambda broker_id: broker_id in heard_from and broker_id not in (gone, *lost),
             election=election,
             crashed=[gone] if crashed else (),
+            lost=lost,
         )
 
     def commit(

@@ -110,6 +110,7 @@ class ShardLog:
                 self._next_offset, count = batch.last_offset + 1, count + 1
                 self.shard.replay(batch)
         except OSError as error:
+            log.report_io_error("read", error)
             raise KafkaError(Errors.COORDINATOR_NOT_AVAILABLE, str(error)) from None
         return count != max_batches
 

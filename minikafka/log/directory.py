@@ -29,6 +29,7 @@ class LogDirectory:
     def __init__(self, host: Host, path: str, node_id: int) -> None:
         self.path = path
         self.log_count = 0
+        self.offline = False  # From its first I/O error until the node restarts.
         self._host = host
         self._node_id = node_id
         self._written: dict[str, Offsets] = {}

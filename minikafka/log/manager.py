@@ -3,10 +3,10 @@
 Mirrors Kafka's LogManager.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from minikafka.config import BrokerConfig, LogConfig
-from minikafka.host import Host
+from minikafka.host import Host, Signal
 from minikafka.log.directory import (
     CLEANER_OFFSETS,
     HIGH_WATERMARKS,
@@ -21,11 +21,14 @@ from minikafka.wire.codec import ZERO_UUID, uuid_to_str
 from minikafka.wire.topics import TopicPartition
 
 FLUSH_CHECK_MS = 1000
+LOGS_SYNCED_AT_ONCE = 16
 
 
 class LogManager:
     def __init__(self, host: Host, config: BrokerConfig) -> None:
         self.logs: dict[TopicPartition, Log] = {}
+        # Never created afresh in another directory, or a restart would find two of them.
+        self.offline_logs: dict[TopicPartition, None] = {}
         self.directories = [LogDirectory(host, path, config.node_id) for path in config.log_dirs]
         self._host = host
         self._config = config
@@ -74,25 +77,66 @@ class LogManager:
             directory.log_count += 1
             await self._host.pass_turn()  # Heartbeats go on during a long recovery.
 
-    def get_or_create_log(self, key: TopicPartition, topic_id: bytes, config: LogConfig) -> Log:
+    def get_or_create_log(
+        self, key: TopicPartition, topic_id: bytes, config: LogConfig
+    ) -> Log | None:
+        """None if the disk will not have it."""
         log = self.logs.get(key)
-        if log is None:
-            directory = min(self.directories, key=lambda each: each.log_count)
-            if directory.has_offsets_of(key):  # A deleted namesake's; a crash would apply them.
-                self._checkpoint(directory)
-            log = create_log(self._host, f"{directory.path}/{key}", key, topic_id, config)
-            self.logs[key] = log
-            directory.log_count += 1
-        elif log.topic_id == ZERO_UUID:  # Its partition.metadata was lost in a crash.
-            self._host.logger.warning(f"Rewrote the damaged partition.metadata of {key}")
-            write_topic_id(self._host, log.directory, topic_id)
-            log.topic_id = topic_id
+        emptiest = min(self.directories, key=lambda each: (each.offline, each.log_count))
+        directory = self.directory_of(log) if log else emptiest
+        if directory.offline or key in self.offline_logs:
+            self.offline_logs[key] = None
+            return None
+        try:
+            if log is None:
+                if directory.has_offsets_of(key):  # A deleted namesake's; a crash would apply them.
+                    self._checkpoint(directory)
+                log = create_log(self._host, f"{directory.path}/{key}", key, topic_id, config)
+                self.logs[key] = log
+                directory.log_count += 1
+            elif log.topic_id == ZERO_UUID:  # Its partition.metadata was lost in a crash.
+                self._host.logger.warning(f"Rewrote the damaged partition.metadata of {key}")
+                write_topic_id(self._host, log.directory, topic_id)
+                log.topic_id = topic_id
+        except OSError as error:
+            self._report("create", key, directory, error)
+            return None
         log.config = config
         return log
 
     def delete_log(self, log: Log) -> None:
         self._forget(log)
-        self._host.disk.remove(log.directory)
+        try:
+            self._host.disk.remove(log.directory)
+        except OSError as error:
+            self._report("delete", log.topic_partition, self.directory_of(log), error)
+
+    def _report(
+        self, verb: str, key: TopicPartition, directory: LogDirectory, error: OSError
+    ) -> None:
+        self._host.report_io_error(f"{verb} the log of {key}", directory.path, error)
+        if directory.offline:
+            self.offline_logs[key] = None
+
+    def take_offline(self, path: str) -> LogDirectory | None:
+        """Give up on the directory that holds this path, and return it unless we already had."""
+        holders = (each for each in self.directories if f"{path}/".startswith(f"{each.path}/"))
+        directory = max(holders, key=lambda each: len(each.path), default=None)
+        if directory is None or directory.offline:
+            return None
+        directory.offline = True
+        self._host.logger.error(f"{directory.path} is offline until this broker restarts")
+        return directory
+
+    def close_offline_logs(self, directory: LogDirectory) -> list[TopicPartition]:
+        keys = [key for key, log in self.logs.items() if self.directory_of(log) is directory]
+        for key in keys:
+            self._forget(self.logs[key])
+            self.offline_logs[key] = None
+        return keys
+
+    def online_directories(self) -> list[LogDirectory]:
+        return [directory for directory in self.directories if not directory.offline]
 
     def set_aside(self, log: Log) -> None:
         """Keep a log that the metadata knows nothing of, for a person to look at."""
@@ -114,11 +158,11 @@ class LogManager:
 
     def checkpoint(self) -> None:
         """Write down each log's offsets. A crash loses at most one interval's changes to them."""
-        for directory in self.directories:
+        for directory in self.online_directories():
             try:
                 self._checkpoint(directory)
             except OSError as error:
-                self._host.logger.error(f"Cannot write checkpoints in {directory.path}: {error}")
+                self._host.report_io_error("write checkpoints", directory.path, error)
 
     def _checkpoint(self, directory: LogDirectory) -> None:
         logs = self.logs
@@ -148,8 +192,19 @@ class LogManager:
             log.producers.remove_expired(lambda timestamp: age_ms(timestamp) >= limit_ms)
 
     async def shutdown(self, broker_epoch: int) -> None:
-        for log in list(self.logs.values()):
-            await log.shutdown()
-        for directory in self.directories:
+        """A disk commits many syncs in the time of one, which thousands of logs need."""
+        logs, finished = iter(list(self.logs.values())), Signal(self._host)
+        workers = [self._host.spawn(self._shut(logs, finished)) for _ in range(LOGS_SYNCED_AT_ONCE)]
+        await finished.until(lambda: all(worker.done for worker in workers))
+        for directory in self.online_directories():  # The others must be recovered.
             self._checkpoint(directory)
             directory.mark_clean_shutdown(broker_epoch)
+
+    async def _shut(self, logs: Iterator[Log], finished: Signal) -> None:
+        for log in (each for each in logs if not each.closed):
+            try:
+                await log.shutdown()
+            except OSError as error:
+                self._host.logger.error(f"Cannot close {log.topic_partition} cleanly: {error}")
+                self.take_offline(log.directory)
+        finished.notify()

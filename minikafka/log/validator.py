@@ -16,7 +16,7 @@ from minikafka.wire.compression import (
     compress,
 )
 from minikafka.wire.errors import Errors, KafkaError
-from minikafka.wire.record_walk import walk_records
+from minikafka.wire.record_walk import MAX_RECORDS_AND_HEADERS, walk_records
 from minikafka.wire.records import (
     CODEC_MASK,
     CONTROL,
@@ -31,6 +31,7 @@ from minikafka.wire.records import (
 MAGIC_POSITION = 16
 SMALLEST_LENGTH = 14  # Of a message in any format that Kafka has had.
 MAX_INT64 = 2**63 - 1
+MAX_RECORD_ERRORS = 1000
 
 
 class AppendOrigin(Enum):
@@ -137,6 +138,9 @@ def _check_header(batch: RecordBatch) -> None:
     if batch.count <= 0 or batch.count != batch.last_offset_delta + 1:
         offsets = batch.last_offset_delta + 1
         raise _invalid(f"The batch claims {batch.count} records and {offsets} offsets.")
+    if batch.count > MAX_RECORDS_AND_HEADERS:
+        message = f"The batch has {batch.count} records; the limit is {MAX_RECORDS_AND_HEADERS}."
+        raise KafkaError(Errors.MESSAGE_TOO_LARGE, message)
     if batch.attributes & CONTROL:
         raise _invalid("Only a coordinator may write a control batch.")
     if batch.producer_id >= 0 and batch.base_sequence < 0:
@@ -166,6 +170,8 @@ def _check_each_record(batch: RecordBatch, config: LogConfig, now_ms: int) -> No
         elif batch.attributes & LOG_APPEND_TIME:
             code = Errors.INVALID_TIMESTAMP
             record_errors.append((index, "Only the broker may set LogAppendTime."))
+        if len(record_errors) == MAX_RECORD_ERRORS:
+            break
     if record_errors:
         raise RecordValidationError(code, record_errors)
 

@@ -25,6 +25,7 @@ from minikafka.wire.messages.metadata_records import (
 
 NO_LEADER = -1
 FENCE, UNFENCE = 1, -1
+UNASSIGNED_DIRECTORY, LOST_DIRECTORY = (1).to_bytes(16), (2).to_bytes(16)
 
 
 class ResourceType(IntEnum):
@@ -123,3 +124,14 @@ class MetadataImage:
         """One broker's dynamic settings, or with None the cluster's defaults."""
         name = "" if broker_id is None else str(broker_id)
         return self.configs.get((ResourceType.BROKER, name), {})
+
+
+def lost_replicas(state: PartitionRecord) -> list[int]:
+    """The replicas on a failed disk. `directories` matches `replicas`, or is empty if none is."""
+    pairs = zip(state.replicas, state.directories, strict=False)
+    return [broker_id for broker_id, directory in pairs if directory == LOST_DIRECTORY]
+
+
+def offline_replicas(state: PartitionRecord, reachable: set[int]) -> list[int]:
+    lost = lost_replicas(state)
+    return [each for each in state.replicas if each not in reachable or each in lost]

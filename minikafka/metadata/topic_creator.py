@@ -16,6 +16,7 @@ from minikafka.wire.messages.create_topics import (
 from minikafka.wire.topics import CONSUMER_OFFSETS, TRANSACTION_STATE
 
 CREATE_TIMEOUT_MS = 2000
+MAX_QUEUED_TOPICS = 1000  # A name beyond these is dropped, and its client asks again.
 
 
 class AutoTopicCreationManager:
@@ -26,13 +27,20 @@ class AutoTopicCreationManager:
         self._config = config
         self._metadata = metadata
         self._controller = controller
-        self._in_flight: set[str] = set()
+        self._queue: dict[str, None] = {}
         self._last_failure = ""
 
     def create_soon(self, name: str) -> None:
-        if name not in self._in_flight:
-            self._in_flight.add(name)
-            self._host.spawn(self.create(name))
+        if name not in self._queue and len(self._queue) < MAX_QUEUED_TOPICS:
+            self._queue[name] = None
+            if len(self._queue) == 1:
+                self._host.spawn(self._create_queued())
+
+    async def _create_queued(self) -> None:
+        """One at a time, as ISR changes travel on the same connection."""
+        while self._queue:
+            await self.create(name := next(iter(self._queue)))
+            del self._queue[name]
 
     async def create(self, name: str) -> None:
         """Return once this broker knows the topic, or the attempt has failed."""
@@ -46,8 +54,6 @@ class AutoTopicCreationManager:
             if (failure := f"Cannot create topic {name}: {error}") != self._last_failure:
                 self._last_failure = failure
                 self._host.logger.warning(failure)
-        finally:
-            self._in_flight.discard(name)
 
     def _specify(self, name: str) -> CreatableTopic:
         config, brokers = self._config, len(self._metadata.brokers)

@@ -17,7 +17,7 @@ from functools import partial
 from typing import Any
 
 from minikafka.config import BrokerConfig, Endpoint
-from minikafka.host import Host, Socket
+from minikafka.host import Host, Socket, Turn
 from minikafka.network.frames import READ_AHEAD_BYTES, FrameBuffer
 from minikafka.network.request_channel import Request, RequestChannel
 from minikafka.wire.api_keys import API_SPECS, ApiKeys, request_type
@@ -81,7 +81,7 @@ class Connection:
         self._server = server
         self._frames = FrameBuffer(server.config.socket_request_max_bytes)
         self.get_buffer = self._frames.get_buffer
-        self._processing = self._closed = False
+        self._processing = self._closed = self._resting = False
         server.connections[self] = None
         # A limit that shut out the cluster's own nodes could never be raised again.
         if len(server.connections) > server.config.max_connections and (
@@ -99,7 +99,7 @@ class Connection:
         if self._processing:
             return  # A handler that we are running has finished; the loop below will notice.
         self._processing = True
-        in_flight = self.in_flight
+        in_flight, turn = self.in_flight, Turn(self._server.host)
         try:
             while not self._closed:
                 while in_flight and in_flight[0].response is not None:
@@ -108,13 +108,17 @@ class Connection:
                     break
                 in_flight.append(request)
                 self._server.request_channel.send_request(request)
+                if self._frames and turn.is_over():
+                    self._server.host.spawn(self._rest(turn))
         except MalformedMessageError as error:
             self.close(str(error))
         finally:
             self._processing = False
 
-        if in_flight and self._frames and (cut_short := in_flight[0].cut_short):
-            cut_short()
+        if in_flight and (cut_short := in_flight[0].cut_short):
+            follower_wants_more = self._frames and in_flight[0].kind == "FetchFollower"
+            if follower_wants_more or self.socket.closed:
+                cut_short()
         # A Produce's records are a view of the frame buffer until they are in the log.
         pinned = (
             in_flight and in_flight[-1].header.api_key == PRODUCE and not in_flight[-1].appended
@@ -122,7 +126,16 @@ class Connection:
         backlog = len(self._frames) >= READ_AHEAD_BYTES and self._is_muted()
         self.socket.want_input(not (pinned or backlog))
 
+    async def _rest(self, turn: Turn) -> None:
+        """One read can bring thousands of requests, and they must not keep others waiting."""
+        self._resting = True
+        await turn.wait_for_next()
+        self._resting = False
+        self.process()
+
     def _is_muted(self) -> bool:
+        if self._resting:
+            return True
         if self.socket.congested or not self._server.request_channel.has_room(self.process):
             return True
         return bool(self.in_flight) and not (
@@ -170,6 +183,4 @@ class Connection:
     def connection_lost(self) -> None:
         """Whole requests that came before the close still run: acks=0 producers do not wait."""
         del self._server.connections[self]
-        if self.in_flight and (cut_short := self.in_flight[0].cut_short):
-            cut_short()
         self.process()

@@ -31,6 +31,9 @@ _BY_BEAN: dict[str, list[tuple[str, Kind, str]]] = {
         ("IsrShrinksPerSec", "counter", "Shrinks that it proposed and got; fencing is not one"),
         ("IsrExpandsPerSec", "counter", "Expansions that it proposed and got"),
     ],
+    "kafka.log:LogManager": [
+        ("OfflineLogDirectoryCount", "gauge", "Its log.dirs that have met an I/O error"),
+    ],
     "kafka.server:ReplicaFetcherManager": [("MaxLag", "gauge", "The largest ConsumerLag")],
     "kafka.server:FetcherLagMetrics": [
         ("ConsumerLag", "gauge", "The leader's high watermark less this follower's log end"),
@@ -54,6 +57,7 @@ _BY_BEAN: dict[str, list[tuple[str, Kind, str]]] = {
         ("RequestQueueTimeMs", "counter", "Of that, waiting for a handler"),
         ("LocalTimeMs", "counter", "Of that, holding a handler"),
         ("RemoteTimeMs", "counter", "Of that, waiting in a purgatory"),
+        ("ErrorsPerSec", "counter", "Partitions that got an error; counted for Produce only"),
     ],
     "kafka.log:Log": [
         ("LogStartOffset", "gauge", "This replica's first offset"),
@@ -80,6 +84,7 @@ _BY_BEAN: dict[str, list[tuple[str, Kind, str]]] = {
     ],
     "": [
         ("Up", "gauge", "1 if the node answered, 0 if it is stopped or paused"),
+        ("UptimeMs", "gauge", "Time since the broker started"),
         ("Connections", "gauge", "Open connections from clients and followers"),
         ("MetadataOffset", "gauge", "The last metadata record that the node has replayed"),
         ("HighWatermark", "gauge", "This replica's high watermark"),
@@ -88,6 +93,9 @@ _BY_BEAN: dict[str, list[tuple[str, Kind, str]]] = {
         ("ReplicaTimeLagMs", "gauge", "Time since the follower was caught up; the ISR rule"),
         ("ReplicaFetchTimeMs", "histogram", "This follower's fetches that brought records"),
         ("ReplicaAppendTimeMs", "histogram", "Disk time of its appends as follower"),
+        ("FollowerFetchingMs", "counter", "Its time awaiting each leader's answers, up to now"),
+        ("FollowerAppendingMs", "counter", "Its time writing each leader's records, up to now"),
+        ("LeaderServingMs", "counter", "Of each follower's FollowerFetchingMs, the part here"),
         ("LogAppendTimeMs", "histogram", "Disk and validation time of its appends as leader"),
         ("EventLoopPauseMs", "histogram", "Times that the node stood still, from 50 ms up"),
         ("ConsumerGroupLag", "gauge", "The high watermark less the group's committed offset"),

@@ -17,6 +17,7 @@ from minikafka.network.request_channel import RequestChannel
 from minikafka.observe.timing import BUCKET_SECONDS, Timing
 from minikafka.replication.partition import Partition
 from minikafka.replication.replica import NEVER_MS
+from minikafka.wire.errors import Errors
 
 
 class Sample(NamedTuple):
@@ -36,10 +37,12 @@ def broker_metrics(broker: Broker) -> Iterator[Sample]:
         UnderReplicatedPartitions=sum(len(p.state.isr) < len(p.state.replicas) for p in led),
         UnderMinIsrPartitionCount=sum(each.is_under_min_isr() for each in led),
         AtMinIsrPartitionCount=sum(len(each.state.isr) == each.min_isr for each in led),
+        OfflineLogDirectoryCount=sum(each.offline for each in broker.log_manager.directories),
         IsrShrinksPerSec=replicas.isr_shrinks,
         IsrExpandsPerSec=replicas.isr_expands,
         NumIncrementalFetchSessions=len(replicas.fetch_sessions.sessions),
         MetadataOffset=broker.metadata.next_offset - 1,
+        UptimeMs=broker.host.clock.elapsed_ms() - broker.host.started_ms,
         Connections=len(broker.socket_server.connections),
     )
     for name, purgatory in (
@@ -49,6 +52,8 @@ def broker_metrics(broker: Broker) -> Iterator[Sample]:
         waiting = {each for watchers in purgatory.watchers.values() for each in watchers}
         yield from _samples({"delayedoperation": name}, NumDelayedOperations=len(waiting))
     yield from _timing("LogAppendTimeMs", {}, replicas.append_time)
+    for code, count in replicas.produce_errors.items():
+        yield from _samples({"request": "Produce", "error": Errors(code).name}, ErrorsPerSec=count)
     yield from _traffic(partitions)
     for partition in partitions:
         yield from _partition(partition, broker.host)
@@ -126,9 +131,17 @@ def _fetchers(broker: Broker) -> Iterator[Sample]:
             lags.append(max(0, state.leader_high_watermark - state.partition.log.log_end_offset))
             yield from _samples({"topic": topic, "partition": str(index)}, ConsumerLag=lags[-1])
     yield from _samples({"clientid": "Replica"}, MaxLag=max(lags))
+    now = broker.host.clock.stopwatch()
+    for follower, serving in broker.replica_manager.serving.items():
+        yield from _samples({"replica": str(follower)}, LeaderServingMs=1000 * serving.seconds(now))
     for leader, stats in manager.stats.items():
         labels = {"leader": str(leader)}
-        yield from _samples(labels, ReplicationBytesInPerSec=stats.bytes)
+        yield from _samples(
+            labels,
+            ReplicationBytesInPerSec=stats.bytes,
+            FollowerFetchingMs=1000 * stats.fetching.seconds(now),
+            FollowerAppendingMs=1000 * stats.appending.seconds(now),
+        )
         yield from _timing("ReplicaFetchTimeMs", labels, stats.fetch_time)
         yield from _timing("ReplicaAppendTimeMs", labels, stats.append_time)
 

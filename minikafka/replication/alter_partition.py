@@ -5,6 +5,8 @@ epochs that it was based on, so a deposed leader cannot shrink the ISR to itself
 committing. Mirrors Kafka's AlterPartitionManager.
 """
 
+from itertools import islice
+
 from minikafka.config import BrokerConfig
 from minikafka.host import Host, Signal
 from minikafka.metadata.lifecycle import BrokerLifecycleManager
@@ -19,6 +21,7 @@ from minikafka.wire.messages.alter_partition import (
 )
 
 RETRY_MS = 50
+MAX_PROPOSALS_PER_REQUEST = 2000  # The controller limits the size of a request.
 # Applied, or overtaken by another change. Either way the metadata will say what the ISR now is.
 DECIDED = frozenset(
     {
@@ -66,11 +69,12 @@ class AlterPartitionManager:
 
     async def _send_forever(self) -> None:
         while await self._submitted.until(lambda: self.unsettled):
-            if not await self._send(dict(self.unsettled)):
+            batch = dict(islice(self.unsettled.items(), MAX_PROPOSALS_PER_REQUEST))
+            if not await self._send(batch):
                 await self._host.sleep(RETRY_MS)
 
     async def _send(self, batch: dict[Partition, tuple[list[int], RequestPartitionData]]) -> bool:
-        """Send all that is waiting in one request. False means that some must be sent again."""
+        """Send them in one request. False means that some must be sent again."""
         topics = [RequestTopicData(each.log.topic_id, [batch[each][1]]) for each in batch]
         request = AlterPartitionRequest(self._config.node_id, self._lifecycle.broker_epoch, topics)
         try:

@@ -11,6 +11,8 @@ The old files go only once the new are synced. Wherever a crash falls, one whole
 Mirrors Kafka's ReplicaAlterLogDirsManager, which copies by fetching batches. We copy files.
 """
 
+from contextlib import suppress
+
 from minikafka.config import BrokerConfig
 from minikafka.host import Host, Task
 from minikafka.host.disk import File
@@ -71,7 +73,8 @@ class FutureLog:
     def discard(self) -> None:
         for copy in self.copies.values():
             copy.close()
-        self._disk.remove(self.path)
+        with suppress(OSError):  # The next start removes it.
+            self._disk.remove(self.path)
 
 
 class LogMover:
@@ -90,7 +93,7 @@ class LogMover:
         if self._log_manager.directory_of(partition.log) is not destination:
             future = FutureLog(self._host, partition, destination)
             future.discard()
-            self._host.disk.make_directory(future.path)
+            self._host.disk.make_directory(future.path, exist_ok=False)
             self._host.logger.info(f"Moving {partition.key} to {destination.path}")
             self.moves[partition] = future, self._host.spawn(self._run(partition, future))
 
@@ -100,10 +103,10 @@ class LogMover:
             await self._catch_up(future)
             await self._host.disk.sync(future.path, *(each.path for each in future.copies.values()))
             await self._catch_up(future)
-            if not future.log.closed:
+            if not (future.log.closed or future.destination.offline):
                 self._switch(partition, future)
         except OSError as error:
-            self._host.logger.error(f"Gave up moving {partition.key}: {error}")
+            self._host.report_io_error(f"move {partition.key}", error.filename or "", error)
         del self.moves[partition]
         future.discard()
 

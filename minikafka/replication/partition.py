@@ -19,6 +19,7 @@ from minikafka.log.epoch_cache import UNDEFINED
 from minikafka.log.log import Log, LogAppendInfo
 from minikafka.log.validator import AppendOrigin
 from minikafka.metadata.cache import MetadataCache
+from minikafka.metadata.image import lost_replicas
 from minikafka.replication.fetch_session import FetchParams, FetchTarget
 from minikafka.replication.replica import NEVER_MS, Replica
 from minikafka.wire.errors import Errors, KafkaError
@@ -256,9 +257,10 @@ class Partition:
 
     def _is_eligible(self, follower: Replica) -> bool:
         """Its fetches must come from the broker's present life, not one whose disk may be gone."""
-        return self._metadata.is_active(follower.broker_id) and follower.broker_epoch in (
-            -1,
-            self._broker_epoch(follower.broker_id),
+        return (
+            self._metadata.is_active(follower.broker_id)
+            and follower.broker_epoch in (-1, self._broker_epoch(follower.broker_id))
+            and follower.broker_id not in lost_replicas(self.state)
         )
 
     def _broker_epoch(self, broker_id: int) -> int:

@@ -17,7 +17,7 @@ from minikafka.log.epoch_cache import UNDEFINED
 from minikafka.log.manager import LogManager
 from minikafka.metadata.cache import MetadataCache
 from minikafka.network.client import MIN_BACKOFF_MS, NetworkClient
-from minikafka.observe.timing import Timing
+from minikafka.observe.timing import Occupancy, Timing
 from minikafka.replication.fetch_session import INITIAL_EPOCH, NO_SESSION
 from minikafka.replication.partition import Partition
 from minikafka.wire.errors import Errors, KafkaError
@@ -73,6 +73,8 @@ class FetcherStats:
         self.bytes = 0
         self.fetch_time = Timing()
         self.append_time = Timing()
+        self.fetching = Occupancy()
+        self.appending = Occupancy()
 
 
 class ReplicaFetcher:
@@ -130,10 +132,12 @@ class ReplicaFetcher:
         self._client.address = leader.host, leader.port
         request = self._build_request()
         self._parked, started_at = True, self._host.clock.stopwatch()
+        self._stats.fetching.start(started_at)
         try:
             response = await self._client.send(request, self._config.replica_socket_timeout_ms)
         finally:
             self._parked = False
+            self._stats.fetching.stop(self._host.clock.stopwatch())
         if any(data.records for topic in response.responses for data in topic.partitions):
             self._stats.fetch_time.add(self._host.clock.stopwatch() - started_at)
         self._session_id = response.session_id
@@ -189,6 +193,8 @@ class ReplicaFetcher:
             else:
                 await self._append(state, data)
         except (KafkaError, OSError) as error:
+            if not isinstance(error, KafkaError | ConnectionError):
+                partition.log.report_io_error("write to", error)
             self._delay(state, error)
             return
         state.backoff_ms = 0
@@ -199,12 +205,16 @@ class ReplicaFetcher:
         log = state.partition.log
         if data.records:
             started_at = self._host.clock.stopwatch()
-            if gate := self._host.disk.append_gate(log.directory, len(data.records)):
-                await gate
-                if not state.requested:
-                    return
             records = cast("memoryview", data.records)
-            log.append_as_follower(records, state.partition.state.leader_epoch)
+            self._stats.appending.start(started_at)
+            try:
+                if gate := self._host.disk.append_gate(log.directory, len(records)):
+                    await gate
+                    if not state.requested:
+                        return
+                log.append_as_follower(records, state.partition.state.leader_epoch)
+            finally:
+                self._stats.appending.stop(self._host.clock.stopwatch())
             self._stats.append_time.add(self._host.clock.stopwatch() - started_at)
             self._stats.bytes += len(records)
         state.leader_high_watermark = data.high_watermark

@@ -13,12 +13,12 @@ from collections.abc import Callable, Iterable
 
 from minikafka.config import BrokerConfig, LogConfig
 from minikafka.host import Host
-from minikafka.log.log import LogAppendInfo
+from minikafka.log.log import Log, LogAppendInfo
 from minikafka.log.manager import LogManager
 from minikafka.log.validator import AppendOrigin
 from minikafka.metadata.cache import MetadataCache
 from minikafka.metadata.image import NO_LEADER, MetadataDelta, ResourceType, TopicImage
-from minikafka.observe.timing import Timing
+from minikafka.observe.timing import Occupancy, Timing
 from minikafka.replication.alter_partition import AlterPartitionManager
 from minikafka.replication.fetch_session import (
     FetchParams,
@@ -80,7 +80,9 @@ class ReplicaManager:
         # Told when a partition enters a new leader epoch or leaves this broker.
         self.leadership_listeners: list[Callable[[Partition], None]] = []
         self.append_time = Timing()
+        self.serving: dict[int, Occupancy] = {}  # The fetches of each follower.
         self.isr_shrinks = self.isr_expands = 0
+        self.produce_errors: dict[int, int] = {}  # How often each code was the answer.
         self._host = host
         self._config = config
         self._metadata = metadata
@@ -94,7 +96,7 @@ class ReplicaManager:
         if state is None:
             raise KafkaError(Errors.UNKNOWN_TOPIC_OR_PARTITION)
         if self._config.node_id in state.replicas:
-            raise KafkaError(Errors.KAFKA_STORAGE_ERROR)  # Its log could not be created.
+            raise KafkaError(Errors.KAFKA_STORAGE_ERROR)  # Its log is offline.
         raise KafkaError(Errors.NOT_LEADER_OR_FOLLOWER)
 
     def topic_name(self, topic_id: bytes) -> str:
@@ -120,7 +122,7 @@ class ReplicaManager:
         except KafkaError as error:
             result.error = error
         except OSError as error:
-            result.error = self._storage_error(partition, error)
+            result.error = _storage_error("append to", log, error)
         self.append_time.add(self._host.clock.stopwatch() - started_at)
         return result
 
@@ -181,7 +183,7 @@ class ReplicaManager:
                 try:
                     data = partition.fetch_records(params, target, max_bytes, nothing_yet)
                 except OSError as error:
-                    raise self._storage_error(partition, error) from None
+                    raise _storage_error("read", partition.log, error) from None
             except KafkaError as error:
                 data = PartitionData(target.index, error.code, -1, records=b"")
             else:
@@ -199,10 +201,6 @@ class ReplicaManager:
         self.fetch_purgatory.check_and_complete(partition)
         self.produce_purgatory.check_and_complete(partition)
         self.delete_records_purgatory.check_and_complete(partition)
-
-    def _storage_error(self, partition: Partition, error: OSError) -> KafkaError:
-        self._host.logger.error(f"The disk failed for {partition.key}: {error}")
-        return KafkaError(Errors.KAFKA_STORAGE_ERROR)
 
     # Roles
 
@@ -267,13 +265,12 @@ class ReplicaManager:
             listener(partition)
 
     def _create_partition(self, key: TopicPartition, topic_id: bytes) -> Partition | None:
-        try:
-            log = self._log_manager.get_or_create_log(key, topic_id, self.log_config(key.topic))
-        except OSError as error:
-            self._host.logger.error(f"Cannot create the log of {key}: {error}")
-            again = MetadataDelta()
-            again.partitions[topic_id, key.partition] = None
-            self._host.call_later(STORAGE_RETRY_MS, lambda: self.apply_delta(again))
+        log = self._log_manager.get_or_create_log(key, topic_id, self.log_config(key.topic))
+        if log is None:
+            if key not in self._log_manager.offline_logs:  # Short of descriptors, which passes.
+                again = MetadataDelta()
+                again.partitions[topic_id, key.partition] = None
+                self._host.call_later(STORAGE_RETRY_MS, lambda: self.apply_delta(again))
             return None
         propose_isr = self._alter_partition_manager.submit
         partition = self.partitions[key] = Partition(
@@ -282,12 +279,14 @@ class ReplicaManager:
         return partition
 
     def _remove_partition(self, key: tuple[str, int]) -> None:
+        if partition := self.partitions.get(key):
+            self._log_manager.delete_log(partition.log)
+            self.stop_partition(key)
+
+    def stop_partition(self, key: tuple[str, int]) -> None:
+        """Its log has been closed. Tell everyone who waits for it."""
         if partition := self.partitions.pop(key, None):
             self.fetchers.remove(partition)
-            try:
-                self._log_manager.delete_log(partition.log)
-            except OSError as error:
-                self._storage_error(partition, error)
             partition.resign()
             for listener in self.leadership_listeners:
                 listener(partition)
@@ -307,3 +306,8 @@ class ReplicaManager:
         now_ms = self._host.clock.monotonic_ms()
         for partition in self.partitions.values():
             partition.maybe_shrink_isr(now_ms)
+
+
+def _storage_error(verb: str, log: Log, error: OSError) -> KafkaError:
+    log.report_io_error(verb, error)
+    return KafkaError(Errors.KAFKA_STORAGE_ERROR)

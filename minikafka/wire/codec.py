@@ -14,6 +14,8 @@ Mirrors Kafka's `Message`, `Readable` and `Writable`.
 
 import re
 import struct
+import sys
+import threading  # noqa: TID251  Only for a thread-local count: clusters may share a process.
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sized
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
@@ -21,6 +23,8 @@ from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 MAX_STRING_BYTES = 32767
 # A one-byte element decodes to an object a hundred times its size.
 MAX_ARRAY_ELEMENTS = 1_000_000
+MAX_REQUEST_ELEMENTS = 250_000  # In all the arrays of a request, with its tagged fields.
+MAX_TAGGED_FIELDS = 1000  # In one struct.
 
 ZERO_UUID = bytes(16)
 
@@ -37,6 +41,20 @@ class MalformedMessageError(ValueError):
 
 # What readers raise. Fixed-width reads have no bounds check of their own: Python's is free.
 READ_ERRORS = (MalformedMessageError, IndexError, struct.error)
+
+
+class _Allowance(threading.local):
+    """What the message that this thread is decoding may still hold. Arrays nest, and multiply."""
+
+    elements = sys.maxsize
+
+    def spend(self, count: int) -> None:
+        self.elements -= count
+        if self.elements < 0:
+            raise MalformedMessageError(f"it has more than {MAX_REQUEST_ELEMENTS} elements in all")
+
+
+_allowance = _Allowance()
 
 
 class Slice(Protocol):
@@ -123,6 +141,14 @@ class RequestMessage(Message, Generic[Response]):
 
     RESPONSE: ClassVar[type[Response]]
 
+    @classmethod
+    def decode(cls, data: memoryview, version: int, position: int = 0) -> Self:
+        _allowance.elements = MAX_REQUEST_ELEMENTS
+        try:
+            return super().decode(data, version, position)
+        finally:
+            _allowance.elements = sys.maxsize
+
 
 def malformed(subject: str, error: Exception) -> MalformedMessageError:
     """Turn one of READ_ERRORS into an error that says what was being read."""
@@ -206,6 +232,7 @@ def read_array(
         raise MalformedMessageError(
             f"an array has {count} elements, and the limit is {MAX_ARRAY_ELEMENTS}"
         )
+    _allowance.spend(count)
     elements = []
     while count:
         element, at = read_element(data, at, element_format)
@@ -238,8 +265,10 @@ def read_optional(
 def read_tags(data: memoryview, at: int, known_tags: int) -> tuple[dict[int, memoryview], int]:
     """The bytes of each tagged field numbered below `known_tags`. The others are skipped."""
     count, at = read_varint(data, at)
-    if count > MAX_ARRAY_ELEMENTS:
+    if count > MAX_TAGGED_FIELDS:
         raise MalformedMessageError(f"a struct claims {count} tagged fields")
+    if count:
+        _allowance.spend(count)
     tags = {}
     for _ in range(count):
         tag, at = read_varint(data, at)

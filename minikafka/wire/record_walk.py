@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 VARINT_BYTES: Final = 5
 VARLONG_BYTES: Final = 10
+# A few compressed kilobytes can hold a hundred million empty headers, and each takes time.
+MAX_RECORDS_AND_HEADERS: Final = 1_000_000
 
 
 def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool]:
@@ -33,6 +35,7 @@ def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool]:
     all_keyed = True
     position: i64 = 0
     index: i64 = 0
+    headers_left: i64 = MAX_RECORDS_AND_HEADERS - count
     try:
         while index < count:
             length, position = read_varint(data, position, VARINT_BYTES)
@@ -53,7 +56,10 @@ def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool]:
             length, position = read_varint(data, position, VARINT_BYTES)
             if length > 0:
                 position += length
-            position = _skip_headers(data, position) if data[position] else position + 1
+            if data[position]:
+                position, headers_left = _skip_headers(data, position, headers_left)
+            else:
+                position += 1
             if position != end:
                 raise ValueError(f"the fields of record {index} do not add up to its length")
             index += 1
@@ -64,10 +70,13 @@ def walk_records(data: bytes, count: i64) -> tuple[i64, i64, bool]:
     return least, greatest, all_keyed
 
 
-def _skip_headers(data: bytes, position: i64) -> i64:
+def _skip_headers(data: bytes, position: i64, headers_left: i64) -> tuple[i64, i64]:
     count, position = read_varint(data, position, VARINT_BYTES)
     if count < 0:
         raise ValueError("a record has a negative number of headers")
+    headers_left -= count
+    if headers_left < 0:
+        raise ValueError(f"there are more than {MAX_RECORDS_AND_HEADERS} records and headers")
     while count > 0:
         length, position = read_varint(data, position, VARINT_BYTES)
         if length < 0:
@@ -76,7 +85,7 @@ def _skip_headers(data: bytes, position: i64) -> i64:
         if length > 0:
             position += length
         count -= 1
-    return position
+    return position, headers_left
 
 
 def read_varint(data: bytes, position: i64, max_bytes: i64) -> tuple[i64, i64]:

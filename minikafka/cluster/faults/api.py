@@ -93,15 +93,23 @@ class Faults(Blocking):
         rule = DiskRule(node, path and f"{path}/", delay_ms=1000 * seconds, bytes_per_second=rate)
         return self._inject(f"slow the disk of {name_of(node)}", [rule])
 
-    def fill_disk(self, node: Party) -> Fault:
-        """Fail every write with "no space left"."""
-        self._supervisor.node(node)
-        return self._inject(f"fill the disk of {name_of(node)}", [DiskRule(node, full=True)])
+    def fill_disk(self, node: Party, *, log_dir: int | None = None) -> Fault:
+        """Fail every write with "no space left": in all `log.dirs`, or in one, counted from 0."""
+        return self._break_disk("fill", DiskRule(node, full=True), log_dir)
 
-    def fail_disk(self, node: Party) -> Fault:
-        """Fail every read and write with an I/O error."""
-        self._supervisor.node(node)
-        return self._inject(f"fail the disk of {name_of(node)}", [DiskRule(node, failing=True)])
+    def fail_disk(self, node: Party, *, log_dir: int | None = None) -> Fault:
+        """Fail every read and write with an I/O error: in all `log.dirs`, or in one."""
+        return self._break_disk("fail", DiskRule(node, failing=True), log_dir)
+
+    def _break_disk(self, verb: str, rule: DiskRule, log_dir: int | None) -> Fault:
+        node, what = self._supervisor.node(rule.node), "the disk"
+        if log_dir is not None:
+            paths = node.spec.settings["log.dirs"].split(",")
+            if log_dir not in range(len(paths)):
+                raise ValueError(f"log_dir must be 0 to {len(paths) - 1}, not {log_dir!r}")
+            rule, what = rule._replace(path=f"{paths[log_dir]}/"), f"log directory {log_dir}"
+        repair = partial(injection.bring_directories_online, self._supervisor, node)
+        return self._inject(f"{verb} {what} of {name_of(rule.node)}", [rule], repair)
 
     def flip_byte(self, broker: int, topic: str, partition: int = 0, offset: int = 0) -> Fault:
         """Corrupt the stored batch that holds this offset, in one broker's file."""

@@ -27,7 +27,7 @@ class FaultyDisk(Disk):
     def check(self, path: str, *, writing: bool) -> None:
         super().check(path, writing=writing)
         for rule in self._rules:
-            if path.startswith(rule.path) and (rule.failing or (rule.full and writing)):
+            if f"{path}/".startswith(rule.path) and (rule.failing or (rule.full and writing)):
                 self._tally.hit(rule.id)
                 code = errno.EIO if rule.failing else errno.ENOSPC
                 raise OSError(code, os.strerror(code), path)

@@ -2,7 +2,7 @@
 
 from minikafka.cluster import probes
 from minikafka.cluster.faults.registry import FaultState, name_of
-from minikafka.cluster.faults.rules import Party
+from minikafka.cluster.faults.rules import DiskRule, LinkRule, Party
 from minikafka.cluster.node import Node
 from minikafka.cluster.runner import Runner
 from minikafka.cluster.supervisor import Supervisor
@@ -25,6 +25,9 @@ async def undo(supervisor: Supervisor, fault: FaultState) -> None:
     elif supervisor.faults.active.pop(fault.id, None):
         supervisor.timeline.note(f"Fault {fault.id} is undone")
         await supervisor.publish_faults()
+        if cut_off := _cut_from_controller(fault):  # Spare the test their heartbeat interval.
+            brokers = [each for each in supervisor.in_touch() if each.spec.id in cut_off]
+            await gather(broker.call(probes.heartbeat) for broker in brokers)
         if fault.on_undo:
             await fault.on_undo()
 
@@ -37,8 +40,21 @@ async def undo_all(supervisor: Supervisor) -> None:
             await undo(supervisor, fault)
     for node in supervisor.nodes:
         await _revive(supervisor, node)
+        await bring_directories_online(supervisor, node)
     for fault in faults:
         await undo(supervisor, fault)
+
+
+async def bring_directories_online(supervisor: Supervisor, node: Runner) -> None:
+    """That takes a restart, which in turn needs working disks and the controller."""
+    still_broken = any(
+        isinstance(rule, DiskRule) and rule.node == node.spec.party and (rule.full or rule.failing)
+        for rule in supervisor.faults.rules()
+    )
+    can_start = not still_broken and "controller" in supervisor.reachable_from(node)
+    if can_start and await node.call(probes.has_offline_directory):
+        await supervisor.stop_node(node)
+        await supervisor.start_node(node)
 
 
 async def count_hits(supervisor: Supervisor, fault: FaultState) -> int:
@@ -55,6 +71,11 @@ async def drop_connections(supervisor: Supervisor, broker_id: int | None, peer: 
             await broker.call(Node.drop_connections, peer)
         if isinstance(peer, int) and supervisor.broker(peer).responsive:  # Those that it dialled.
             await supervisor.broker(peer).call(Node.drop_connections, broker.spec.id)
+
+
+def _cut_from_controller(fault: FaultState) -> set[Party]:
+    cuts = [(r.source, r.target) for r in fault.rules if isinstance(r, LinkRule) and r.cut]
+    return {end for ends in cuts if "controller" in ends for end in ends}
 
 
 async def _revive(supervisor: Supervisor, node: Runner) -> None:

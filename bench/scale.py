@@ -1,0 +1,212 @@
+"""Many connections, many partitions, a large log and a long run. Each checks what it reads back."""
+
+import argparse
+import resource
+import shutil
+import socket
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from confluent_kafka import Consumer, Producer
+
+from bench.batches import build_batches
+from bench.client import TIMEOUT_MS, PartitionClient
+from bench.connection import Connection, check
+from bench.servers import MINIKAFKA, PATIENCE_SECONDS, BenchError, Server, launch, wait_until
+from minikafka.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
+from minikafka.wire.messages.fetch import FetchPartition, FetchRequest, FetchResponse, FetchTopic
+from minikafka.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
+from minikafka.wire.records import Record, build_batch, read_batches
+
+TOPIC = "scale"
+DESCRIPTORS = 1024
+SOAK_RECORDS_PER_SECOND = 200
+SOAK_SETTINGS = {
+    "num.partitions": 6,
+    "default.replication.factor": 3,
+    "log.segment.bytes": 2**20,
+    "log.retention.bytes": 2**21,
+    "log.retention.check.interval.ms": 5000,
+}
+MAX_SOAK_GROWTH = 1.05
+
+
+def main() -> None:
+    trials = {each.__name__: each for each in (connections, partitions, gigabytes, minutes)}
+    sizes = {"connections": 1000, "partitions": 5000, "gigabytes": 10, "minutes": 10}
+    parser = argparse.ArgumentParser(prog="python -m bench.scale", description=__doc__)
+    for name, trial in trials.items():
+        parser.add_argument(f"--{name}", type=int, metavar="N", help=trial.__doc__)
+    parser.epilog = f"With no option, all run: {sizes}"
+    chosen = {name: size for name, size in vars(parser.parse_args()).items() if size}
+    try:
+        for name, size in (chosen or sizes).items():
+            print(f"{size} {name}", flush=True)
+            trials[name](size)
+    except BenchError as error:
+        parser.exit(1, f"bench.scale: {error}\n")
+
+
+def connections(count: int) -> None:
+    """park a fetch on each of N connections, and wake them all with one record"""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count + 100), hard))
+    with launch(MINIKAFKA, 1) as server, ExitStack() as stack:
+        writer = stack.enter_context(with_topic(server, 1))
+        with step(server, "connect and park"):
+            readers = [
+                stack.enter_context(closing(Connection(server.addresses[1], 1024)))
+                for _ in range(count)
+            ]
+            for reader in readers:
+                reader.send(fetch_from(1))
+        with step(server, "write one record, and read it on each"):
+            write_to_each(writer, 1)
+            for reader in readers:
+                check_each(reader.receive(FetchResponse), 1)
+
+
+def partitions(count: int) -> None:
+    """write to N partitions, restart and read them, with 1,024 descriptors"""
+    with tempfile.TemporaryDirectory(prefix="minikafka-scale-") as data:
+        with launch(MINIKAFKA, 1, Path(data), DESCRIPTORS) as server, ExitStack() as stack:
+            with step(server, "create"):
+                connection = stack.enter_context(with_topic(server, count))
+            with step(server, "write a record to each"):
+                write_to_each(connection, count)
+            stop_cleanly(server)
+        with restarted(Path(data)) as (server, connection), step(server, "read each"):
+            check_each(connection.call(fetch_from(count)), count)
+
+
+def gigabytes(count: int) -> None:
+    """write N GB to one partition, restart, and read it back"""
+    if shutil.disk_usage(tempfile.gettempdir()).free < 2 * count * 10**9:
+        raise BenchError(f"{tempfile.gettempdir()} needs {2 * count} GB free")
+    with tempfile.TemporaryDirectory(prefix="minikafka-scale-") as data:
+        with launch(MINIKAFKA, 1, Path(data)) as server, with_topic(server, 1) as connection:
+            client = PartitionClient(connection, TOPIC, 0, build_batches(10_000, 1_000_000))
+            client.start()
+            with step(server, "write"):
+                client.stream(float("inf"), count * 10**9)
+            stop_cleanly(server)
+        with restarted(Path(data)) as (server, client.leader), step(server, "read it all back"):
+            client.read_back()
+
+
+def minutes(count: int) -> None:
+    """soak 3 brokers for N minutes: transactions, rolls, retention, and clients that come and go"""
+    flags = tuple(f"--set={key}={value}" for key, value in SOAK_SETTINGS.items())
+    with launch(MINIKAFKA._replace(flags=flags), 3) as server:
+        servers = {"bootstrap.servers": "{}:{}".format(*server.addresses[1])}
+        producer = Producer({**servers, "transactional.id": "soak", "log_level": 0})
+        producer.init_transactions(PATIENCE_SECONDS)
+        memory, started, records = [], time.monotonic(), 0
+        for minute in range(1, count + 1):
+            with step(server, f"minute {minute}"):
+                while time.monotonic() < started + 60 * minute:
+                    records += soak_round(server, producer, servers)
+            memory.append(server.memory_bytes())
+        stored = sum(each.stat().st_size for each in server.data_dir.rglob("*.log"))
+        print(f"  {records} records written and read; {stored / 1e6:.0f} MB of logs remain")
+        if memory[-1] > MAX_SOAK_GROWTH * memory[count // 3]:
+            raise BenchError("memory grew by more than 5% after the first third of the run")
+
+
+def soak_round(server: Server, producer: Producer, servers: dict[str, str]) -> int:
+    """Five seconds of load, which a new member of the group reads. Returns how many records."""
+    for _ in range(5):
+        due = time.monotonic() + 1
+        producer.begin_transaction()
+        for number in range(SOAK_RECORDS_PER_SECOND):
+            producer.produce(TOPIC, bytes(1000), str(number))
+        producer.commit_transaction(PATIENCE_SECONDS)
+        for address in 5 * list(server.addresses.values()):
+            socket.create_connection(address).close()
+        time.sleep(max(0, due - time.monotonic()))
+    written = 5 * SOAK_RECORDS_PER_SECOND
+    settings = {**servers, "group.id": "soak", "auto.offset.reset": "earliest"}
+    with closing(Consumer(dict(settings))) as consumer:
+        consumer.subscribe([TOPIC])
+        read = sum(not each.error() for each in consumer.consume(written, PATIENCE_SECONDS))
+    if read != written:
+        raise BenchError(f"{written} records were written, and {read} read")
+    return written
+
+
+@contextmanager
+def with_topic(server: Server, count: int) -> Iterator[Connection]:
+    with closing(Connection(server.addresses[1])) as connection:
+        created = connection.call(CreateTopicsRequest([CreatableTopic(TOPIC, count, 1)]))
+        check(created.topics[0].error_code, "CreateTopics")
+        probe = FetchRequest(topics=[FetchTopic(TOPIC, partitions=[FetchPartition(count - 1)])])
+        wait_until(
+            lambda: not connection.call(probe).responses[0].partitions[0].error_code, "the topic"
+        )
+        yield connection
+
+
+def write_to_each(connection: Connection, count: int) -> None:
+    """Each partition gets its own number."""
+    for index in range(count):
+        batch = build_batch([Record(None, b"%d" % index, int(1000 * time.time()))])
+        topic = TopicProduceData(TOPIC, partition_data=[PartitionProduceData(index, batch.data)])
+        response = connection.call(ProduceRequest(None, -1, TIMEOUT_MS, [topic]))
+        check(response.responses[0].partition_responses[0].error_code, "Produce")
+
+
+def fetch_from(count: int) -> FetchRequest:
+    wanted = [FetchPartition(index, partition_max_bytes=1024) for index in range(count)]
+    topics = [FetchTopic(TOPIC, partitions=wanted)]
+    return FetchRequest(max_wait_ms=1000 * PATIENCE_SECONDS, min_bytes=1, topics=topics)
+
+
+def check_each(response: FetchResponse, count: int) -> None:
+    values = [
+        record.value
+        for data in response.responses[0].partitions
+        if isinstance(data.records, memoryview)
+        for batch in read_batches(data.records)
+        for record in batch.records()
+    ]
+    if values != [b"%d" % index for index in range(count)]:
+        raise BenchError(f"{count} partitions gave {len(values)} records, or the wrong ones")
+
+
+def stop_cleanly(server: Server) -> None:
+    started = time.perf_counter()
+    server.launcher.terminate()
+    server.launcher.wait(PATIENCE_SECONDS)
+    if not (server.data_dir / "broker-1/.kafka_cleanshutdown").exists():
+        raise BenchError("the broker did not stop cleanly")
+    print(f"  stop: {time.perf_counter() - started:.1f} s", flush=True)
+
+
+@contextmanager
+def restarted(data: Path) -> Iterator[tuple[Server, Connection]]:
+    with launch(MINIKAFKA, 1, data, DESCRIPTORS) as server:
+        print(f"  restart: {server.launch_seconds:.1f} s, {server.cpu_seconds():.1f} s of CPU")
+        if hasattr(server.launcher, "io_counters"):  # Not on macOS.
+            read_bytes = server.launcher.io_counters().read_chars
+            print(f"  read while starting, Python's own files included: {read_bytes / 1e6:.1f} MB")
+        with closing(Connection(server.addresses[1])) as connection:
+            yield server, connection
+
+
+@contextmanager
+def step(server: Server, name: str) -> Iterator[None]:
+    started, cpu_seconds = time.perf_counter(), server.cpu_seconds()
+    yield
+    print(
+        f"  {name}: {time.perf_counter() - started:.1f} s, "
+        f"{server.cpu_seconds() - cpu_seconds:.1f} s of CPU; "
+        f"{server.memory_bytes() / 1e6:.1f} MB resident, {server.launcher.num_fds()} descriptors",
+        flush=True,
+    )
+
+
+if __name__ == "__main__":
+    main()
