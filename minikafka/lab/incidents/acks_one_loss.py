@@ -61,9 +61,13 @@ def run(story: Story) -> None:
         follower.pause()
     story.sleep(2 * story.seconds("replica.fetch.wait.max.ms"))
     careful.send(3)
-    story.wait(lambda: story.admin(leader).log_end_offset("orders") > 2)
+    written = story.wait(lambda: story.admin(leader).log_end_offset("orders") - 2)
     acknowledged = len(careful.acks()) - 1
-    story.check("The leader has written, but acknowledges nothing", acknowledged, not acknowledged)
+    story.check(
+        "The leader has written, but acknowledges nothing",
+        {"written": written, "acknowledged": acknowledged},
+        written > 0 and acknowledged == 0,
+    )
     cluster.broker(leader).kill()
     for follower in followers:
         follower.resume()

@@ -28,7 +28,9 @@ TOPIC, FLAPPING = "orders", 1  # The partition that broker 3 follows.
 def run(story: Story) -> None:
     # A JVM that has just started is too slow for a lag time under a second.
     timers = {"replica.lag.time.max.ms": 2000 if story.on_kafka else 800}
-    story.start_cluster(timers={**timers, "replica.fetch.wait.max.ms": 200})
+    timers["replica.fetch.wait.max.ms"] = 200
+    # With --real-time one fetch on the narrow link outlasts the default, and would never finish.
+    story.start_cluster(timers=timers, config={"replica.socket.timeout.ms": 300_000})
     story.cluster.create_topic(
         TOPIC, assignment=[[1, 2], [1, 3]], config={"min.insync.replicas": 2}
     )
