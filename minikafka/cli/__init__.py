@@ -14,6 +14,7 @@ COMMANDS = {
     "ctl": "look at a running cluster, inject faults and move its clock",
     "dump-log": "print a log segment or its indexes",
     "incident": "replay a production failure, with its cause and its fix",
+    "doctor": "watch a cluster, and say why replicas leave the ISR",
     "simulate": "check the brokers under faults, on virtual time",
 }
 

@@ -107,6 +107,7 @@ class BrokerConfig:
     transactional_id_expiration_ms: int
 
     # Our own
+    minikafka_metrics_url: str | None
     minikafka_produce_pipelining: bool
     minikafka_max_decompressed_bytes: int
     minikafka_max_partitions: int

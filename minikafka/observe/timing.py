@@ -17,6 +17,27 @@ class Timing:
         self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
 
 
+class Occupancy:
+    """Time spent on something, counting what is still under way: a stall shows while it lasts."""
+
+    __slots__ = ("_balance", "_running")
+
+    def __init__(self) -> None:
+        self._balance = 0.0  # The sum of the ends, less the sum of the starts.
+        self._running = 0
+
+    def start(self, now: float) -> None:
+        self._running += 1
+        self._balance -= now
+
+    def stop(self, now: float) -> None:
+        self._running -= 1
+        self._balance += now
+
+    def seconds(self, now: float) -> float:
+        return self._balance + self._running * now
+
+
 class RequestTimes:
     """Where one kind of request spends its time. Mirrors Kafka's RequestMetrics."""
 

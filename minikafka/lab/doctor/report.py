@@ -1,0 +1,102 @@
+"""A diagnosis for a terminal, and for a program."""
+
+import textwrap
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from minikafka.host.logger import printable
+from minikafka.lab.doctor.findings import Chart, Diagnosis, amount
+from minikafka.lab.doctor.observation import Observation
+from minikafka.lab.doctor.series import peak
+
+WIDTH = 96
+CHART_COLUMNS = 48
+MAX_REPLICAS = 12
+BARS = "▁▂▃▄▅▆▇█"
+
+
+def as_text(observation: Observation, diagnosis: Diagnosis) -> str:
+    return "\n".join(map(printable, _lines(observation, diagnosis)))
+
+
+def as_json(observation: Observation, diagnosis: Diagnosis) -> dict[str, object]:
+    findings = diagnosis.findings
+    return {
+        "healthy": not findings,
+        "cause": findings[0].cause if findings else None,
+        "findings": [each._asdict() for each in findings],
+        "replicas": [each._asdict() for each in diagnosis.replicas],
+        "shared_broker": diagnosis.shared_broker,
+        "shared_leader": diagnosis.shared_leader,
+        "limits": diagnosis.limits,
+        "metrics_url": observation.metrics_url,
+        "times_s": diagnosis.times_s,
+        "series": [each._asdict() for each in diagnosis.charts],
+    }
+
+
+def _lines(observation: Observation, diagnosis: Diagnosis) -> Iterator[str]:
+    last = observation.snapshots[-1]
+    yield (
+        f"Watched for {last.time_s:.1f} s. Samples: {len(diagnosis.times_s)}. "
+        f"Brokers: {len(last.status)}. Partitions: {len(last.partitions)}."
+    )
+    yield f"Metrics: {observation.metrics_url or 'none'}"
+    if diagnosis.replicas:
+        yield from ["", "Replicas that were out of the ISR", *_replicas(diagnosis), ""]
+        width = max(len(chart.label) for chart in diagnosis.charts)
+        yield f"  {'':{width}}  0 s{amount(last.time_s, 's'):>{CHART_COLUMNS - 3}}  peak"
+        for chart in diagnosis.charts:
+            highest = amount(peak(chart.values), chart.unit) if chart.unit else ""
+            yield f"  {chart.label:{width}}  {_bars(chart, diagnosis.times_s)}  {highest}".rstrip()
+    if not diagnosis.findings:
+        yield from ["", "No finding: every replica stayed in its ISR, and no broker is down."]
+    for number, each in enumerate(diagnosis.findings):
+        yield from ["", f"{'Also' if number else 'Likely cause'}: {each.summary}"]
+        for line in each.evidence:
+            yield from _wrap("  - ", line)
+        yield from _wrap("  Next: ", each.next_step)
+    if diagnosis.limits:
+        yield from ["", "What this cannot tell"]
+        for line in diagnosis.limits:
+            yield from _wrap("  - ", line)
+
+
+def _replicas(diagnosis: Diagnosis) -> Iterator[str]:
+    shown = sorted(diagnosis.replicas, key=lambda each: -each.out_s)[:MAX_REPLICAS]
+    width = max(len(f"{each.topic}-{each.partition}") for each in shown)
+    for each in sorted(shown):
+        leader = f"leader {each.leader}" if each.leader >= 0 else "no leader"
+        yield (
+            f"  {f'{each.topic}-{each.partition}':{width}}  broker {each.broker}, {leader}: "
+            f"{each.pattern} (out {each.left}, back {each.rejoined}; {each.out_s:.1f} s in all)"
+        )
+    if hidden := len(diagnosis.replicas) - len(shown):
+        yield f"  and {hidden} more, which --json lists"
+    if len(diagnosis.replicas) > 1:
+        broker_id, leader_id = diagnosis.shared_broker, diagnosis.shared_leader
+        on = "several brokers" if broker_id is None else f"broker {broker_id}"
+        under = "no leader" if leader_id is None else f"leader {leader_id}"
+        yield f"  They are on {on}, and share {under}."
+
+
+def _bars(chart: Chart, times_s: list[float]) -> str:
+    """Each column shows the highest of the samples that cover it."""
+    top = 1 if chart.unit == "share" else peak(chart.values) or 1
+    edges = [
+        min(bisect_left(times_s, times_s[-1] * column / CHART_COLUMNS), len(times_s) - 1)
+        for column in range(CHART_COLUMNS + 1)
+    ]
+    bars = ""
+    for column in range(CHART_COLUMNS):
+        values = chart.values[min(edges[column] + 1, edges[column + 1]) : edges[column + 1] + 1]
+        level = round(len(BARS) * min(1, peak(values) / top))
+        bars += " " if all(v is None for v in values) else BARS[level - 1] if level > 0 else "·"
+    return bars
+
+
+def _wrap(prefix: str, text: str) -> list[str]:
+    indent = " " * len(prefix)
+    return textwrap.wrap(
+        text, WIDTH, initial_indent=prefix, subsequent_indent=indent, break_on_hyphens=False
+    )
