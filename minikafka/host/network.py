@@ -7,6 +7,7 @@ import os
 import socket
 from collections import deque
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -66,14 +67,30 @@ class Listener:
         self._socket = bind(address, port)
         self._socket.listen(BACKLOG)
         self._server: asyncio.Server | None = None
+        self._adopting: set[asyncio.Task[object]] = set()  # The loop holds its tasks weakly.
         self.port: int = self._socket.getsockname()[1]
 
     async def start(self, attach: Callable[[Socket], Receiver]) -> None:
+        new_socket = partial(self._network.new_socket, attach, dialled=False)
+        self._socket.setblocking(False)
         self._server = await self._network.host.loop.create_server(
-            partial(self._network.new_socket, attach, dialled=False),
-            sock=self._socket,
-            backlog=BACKLOG,
+            partial(self._accept, new_socket), sock=self._socket, backlog=BACKLOG
         )
+
+    def _accept(self, new_socket: Callable[[], Socket]) -> Socket:
+        """The loop has accepted a connection. Take those that wait behind it, too.
+
+        uvloop accepts one a turn. When turns are slow, clients would time out in the backlog and
+        queue up again faster than that, and no new client would ever be served.
+        """
+        loop = self._network.host.loop
+        with suppress(OSError):  # None is left, or the loop will meet the same error.
+            for _ in range(BACKLOG):
+                waiting, _address = self._socket.accept()
+                task = loop.create_task(loop.connect_accepted_socket(new_socket, waiting))
+                self._adopting.add(task)
+                task.add_done_callback(self._adopting.discard)
+        return new_socket()
 
     def close(self) -> None:
         (self._server or self._socket).close()
