@@ -8,15 +8,17 @@ import pytest
 from minikafka.reference import tool_command
 from tests.support import unique_name, wait_until
 from tests.support.admin import TOPIC, reassign, setting, state
+from tests.support.groups import Group
+from tests.support.transactions import Transactor, stable_offset
 
-pytestmark = pytest.mark.java
+pytestmark = [pytest.mark.java, pytest.mark.timeout(300)]
 
 
 @pytest.fixture
 def tool(bootstrap_servers):
-    def run(name, arguments):
+    def run(name, arguments, stdin=""):
         command = tool_command(name, "--bootstrap-server", bootstrap_servers, *arguments.split())
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        result = subprocess.run(command, input=stdin, capture_output=True, text=True, timeout=120)
         assert result.returncode == 0, result.stdout + result.stderr
         return result.stdout
 
@@ -73,3 +75,57 @@ def test_leader_election(tool, replicated_partition):
 def test_metadata_quorum(tool, cluster):
     observers = tool("metadata-quorum", "describe --status").partition("CurrentObservers:")[2]
     assert sorted(each["id"] for each in json.loads(observers)) == cluster.broker_ids
+
+
+def rows(table):
+    """The rows of a tool's table, each as a dictionary by column."""
+    header, *lines = (line.split() for line in table.strip().splitlines())
+    return [dict(zip(header, line, strict=True)) for line in lines]
+
+
+def test_console_clients_and_consumer_groups(tool, cluster, replicated_partition):
+    topic, group = f"--topic {replicated_partition.topic}", Group(cluster)
+    consume = f"{topic} --group {group.id} --from-beginning --max-messages 2"
+    tool("console-producer", topic, stdin="a\nb\nc\n")
+    assert tool("console-consumer", consume) == "a\nb\n"
+
+    [row] = rows(tool("consumer-groups", f"--group {group.id} --describe"))
+    assert (row["CURRENT-OFFSET"], row["LOG-END-OFFSET"], row["LAG"]) == ("2", "3", "1")
+
+    tool("consumer-groups", f"--group {group.id} {topic} --reset-offsets --shift-by -1 --execute")
+    assert tool("console-consumer", consume) == "b\nc\n"
+
+
+def test_perf_tests(tool, cluster):
+    partitions = cluster.create_topic(partitions=3, replication_factor=3)
+    load = f"--topic {partitions[0].topic} --num-records 5000"
+    produced = tool("producer-perf-test", f"{load} --record-size 100 --throughput -1")
+    assert produced.splitlines()[-1].startswith("5000 records sent")
+    assert sum(partition.end_offset() for partition in partitions) == 5000
+
+    header, figures = tool("consumer-perf-test", f"{load} --timeout 60000").splitlines()
+    assert figures.split(", ")[header.split(", ").index("data.consumed.in.nMsg")] == "5000"
+
+
+def test_delete_records(tool, replicated_partition, tmp_path):
+    replicated_partition.append(b"a", b"b", b"c")
+    wanted = {"topic": replicated_partition.topic, "partition": 0, "offset": 2}
+    (file := tmp_path / "offsets.json").write_text(json.dumps({"partitions": [wanted]}))
+    assert "low_watermark: 2" in tool("delete-records", f"--offset-json-file {file}")
+
+
+def test_transactions(tool, cluster, replicated_partition):
+    producer = Transactor(cluster, timeout_ms=600_000)
+    producer.write(replicated_partition, b"open")
+    where = f"--topic {replicated_partition.topic} --partition 0"
+
+    [listed] = rows(tool("transactions", f"list --transactional-id-pattern {producer.name}"))
+    assert listed["TransactionState"] == "Ongoing"
+    [described] = rows(tool("transactions", f"describe --transactional-id {producer.name}"))
+    assert described["TopicPartitions"] == f"{replicated_partition.topic}-0"
+    [active] = rows(tool("transactions", f"describe-producers {where}"))
+    assert active["ProducerId"] == str(producer.id)
+    assert active["CurrentTransactionStartOffset"] == "0"
+
+    tool("transactions", f"abort {where} --start-offset 0")
+    wait_until(lambda: stable_offset(replicated_partition), lambda offset: offset == 2)

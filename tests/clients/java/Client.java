@@ -1,0 +1,76 @@
+// The commands of ../test_programs.py, in Apache Kafka's own client.
+
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Scanner;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Future;
+import org.apache.kafka.clients.consumer.KafkaConsumer;
+import org.apache.kafka.clients.producer.KafkaProducer;
+import org.apache.kafka.clients.producer.ProducerRecord;
+import org.apache.kafka.common.serialization.StringDeserializer;
+import org.apache.kafka.common.serialization.StringSerializer;
+
+public class Client {
+    static final Duration POLL_TIMEOUT = Duration.ofMillis(100);
+    static String brokers;
+
+    public static void main(String[] args) throws Exception {
+        brokers = args[0];
+        switch (args[1]) {
+            case "produce" -> produce(args[2], args[3], List.of(args).subList(4, args.length));
+            case "consume" -> consume(args[2], args[3]);
+            case "copy" -> copyOne(args[2], args[3], args[4]);
+        }
+    }
+
+    static void produce(String topic, String codec, List<String> values) throws Exception {
+        try (var producer = producer("compression.type", codec)) {
+            var sends = new ArrayList<Future<?>>();
+            for (var value : values) sends.add(producer.send(new ProducerRecord<>(topic, value, value)));
+            for (var send : sends) send.get();
+        }
+    }
+
+    static void consume(String topic, String group) {
+        var endOfInput = CompletableFuture.runAsync(() -> new Scanner(System.in).hasNext());
+        try (var consumer = consumer(topic, group, Map.of())) {
+            while (!endOfInput.isDone()) {
+                consumer.poll(POLL_TIMEOUT).forEach(record -> System.out.println(record.value()));
+            }
+        }
+    }
+
+    static void copyOne(String source, String target, String group) throws Exception {
+        try (var producer = producer("transactional.id", group);
+                var consumer = consumer(source, group, Map.of("enable.auto.commit", false))) {
+            producer.initTransactions();
+            var records = consumer.poll(Duration.ofMinutes(1));
+            for (var end : List.<Runnable>of(producer::abortTransaction, producer::commitTransaction)) {
+                producer.beginTransaction();
+                producer.send(new ProducerRecord<>(target, records.iterator().next().value())).get();
+                producer.sendOffsetsToTransaction(records.nextOffsets(), consumer.groupMetadata());
+                end.run();
+            }
+        }
+    }
+
+    static KafkaProducer<String, String> producer(String setting, String value) {
+        Map<String, Object> config = Map.of("bootstrap.servers", brokers, setting, value);
+        return new KafkaProducer<>(config, new StringSerializer(), new StringSerializer());
+    }
+
+    static KafkaConsumer<String, String> consumer(String topic, String group, Map<String, Object> settings) {
+        var config = new HashMap<>(settings);
+        config.put("bootstrap.servers", brokers);
+        config.put("group.id", group);
+        config.put("auto.offset.reset", "earliest");
+        config.put("isolation.level", "read_committed");
+        var consumer = new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer());
+        consumer.subscribe(List.of(topic));
+        return consumer;
+    }
+}
