@@ -1,0 +1,58 @@
+"""The manual says what the code does, and its links lead somewhere."""
+
+import re
+from itertools import pairwise
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+from markdown_it import MarkdownIt
+
+from minikafka.wire.api_keys import API_SPECS
+from tests.support import ClusterClient
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def test_the_table_of_apis_is_what_a_broker_advertises(kafka_cluster):
+    page = (ROOT / "docs" / "compatibility.md").read_text(encoding="utf-8")
+    listed = [
+        (int(key), name, int(oldest), int(newest or oldest))
+        for key, name, oldest, newest in re.findall(r"\| (\d+) \| (\w+) \| (\d+)-?(\d*) ", page)
+    ]
+    with ClusterClient(kafka_cluster.bootstrap_servers) as client:
+        advertised = client.call("ApiVersions", 0).api_keys
+    assert sorted(listed) == [
+        (api.api_key, API_SPECS[api.api_key].name, api.min_version, api.max_version)
+        for api in advertised
+    ]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
+def test_relative_links_resolve(page):
+    for link in links(page):
+        url = urlsplit(link)
+        if not url.scheme:
+            target = page.parent / unquote(url.path) if url.path else page
+            assert target.exists(), link
+            if url.fragment and target.suffix == ".md":
+                assert unquote(url.fragment) in anchors(target), link
+
+
+def links(page):
+    inline = [child for token in tokens(page) for child in token.children or []]
+    return [link for each in inline if (link := each.attrGet("href") or each.attrGet("src"))]
+
+
+def anchors(page):
+    """The ids that GitHub gives to headings."""
+    return [
+        re.sub(r"[^\w -]", "", text.content.lower()).replace(" ", "-")
+        for opening, text in pairwise(tokens(page))
+        if opening.type == "heading_open"
+    ]
+
+
+def tokens(page):
+    return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8"))
