@@ -79,18 +79,22 @@ async def state(supervisor: Supervisor, topic: str, index: int) -> PartitionStat
     return (await states(supervisor, topic, index))[0]
 
 
-async def records(supervisor: Supervisor, topic: str, index: int | None) -> list[Record]:
+async def records(
+    supervisor: Supervisor, topic: str, index: int | None, last: int | None = None
+) -> list[Record]:
+    if last is not None and last < 0:
+        raise ValueError(f"last is a number of offsets, not {last}")
     found: list[Record] = []
     for partition in await states(supervisor, topic, index):
-        found += await _read(supervisor, topic, partition.partition)
+        found += await _read(supervisor, topic, partition.partition, last)
     return found
 
 
-async def _read(supervisor: Supervisor, topic: str, index: int) -> list[Record]:
+async def _read(supervisor: Supervisor, topic: str, index: int, last: int | None) -> list[Record]:
     async def ask_leader() -> list[Record] | None:
         leader = supervisor.leader_of(await state(supervisor, topic, index))
         try:
-            return await leader.call(probes.committed_records, topic, index)
+            return await leader.call(probes.committed_records, topic, index, last)
         except OSError as error:
             raise ClusterError(f"Cannot read {topic}-{index}: {error}") from None
 

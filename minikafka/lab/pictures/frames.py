@@ -33,7 +33,7 @@ PANELS = {
     "pauses": Panel("Pauses, as they end", "ms", "jump", 250),
     "queue": Panel("Request queue", "requests", "gauge", 2),
     "writes": Panel("Write rate", "records/s", "rate", 0.1),
-    "errors": Panel("Failed writes", "records/s", "rate", 0.1),
+    "errors": Panel("Failed writes", "per second", "rate", 0.1),
     "latency": Panel("Slowest write", "ms", "gauge", 250),
     "groups": Panel("Consumer group lag", "records", "gauge", 1),
     "health": Panel("Partitions at risk", "", "gauge", 1),
@@ -78,6 +78,8 @@ def make_frame(time_s: float, metrics: Metrics, shown: Iterable[PartitionState])
             worst[follower] = max(worst[follower], value)
         elif name in HEALTH:
             readings["health"][HEALTH[name]] += value
+        elif name == "ErrorsPerSec":
+            readings["errors"][labels["error"]] += value
         elif name == "ConsumerGroupLag":
             readings["groups"][f"group {labels['group']}"] += value
     by_lag = sorted(readings["groups"].items(), key=lambda group: -group[1])

@@ -16,7 +16,7 @@ function showCharts(frames, marks, whole) {
   if (!window.Plotly) {
     return fill("left-out", "For charts, install plotly and reload: pip install 'minikafka[lab]'");
   }
-  Object.assign(charts, { frames, marks, whole });
+  Object.assign(charts, { frames: withGaps(frames), marks, whole });
   const first = !byId("plot").on;
   draw();
   if (first) listen();
@@ -58,7 +58,7 @@ function whyLeftOut({ title, floor, unit }) {
 function baseLayout(innerPx) {
   const [from, to] = shownTime();
   const marks = charts.marks.filter(({ time_s }) => from <= time_s && time_s <= to);
-  const isCrowded = (index) => marks[index + 1]?.time_s - marks[index].time_s < (to - from) / 14;
+  const isCrowded = (at) => (marks[at + 1]?.time_s ?? to) - marks[at].time_s < (to - from) / 14;
   return {
     height: TOP_PX + innerPx + BOTTOM_PX,
     margin: { l: LEFT_PX, r: RIGHT_PX, t: TOP_PX, b: BOTTOM_PX, pad: 3, autoexpand: false },
@@ -84,17 +84,12 @@ function baseLayout(innerPx) {
 function laneRow({ name, lanes }) {
   const brokers = [...lanes.keys()].sort((a, b) => a - b);
   const spans = brokers.flatMap((id, lane) => lanes.get(id).map((span) => ({ ...span, lane })));
-  const bars = {
-    type: "bar", orientation: "h", width: 0.82,
-    y: spans.map((span) => span.lane),
-    base: spans.map((span) => span.start),
-    x: spans.map((span) => span.end - span.start),
-    marker: {
-      color: spans.map((span) => ROLES[span.role]),
-      line: { width: 0 },
-      pattern: { shape: spans.map((span) => (span.silent ? "/" : "")), fillmode: "overlay", size: 6 },
-    },
-  };
+  const silences = spans.filter((span) => span.silent);
+  const pattern = { shape: "/", size: 6, solidity: 0.2, fgcolor: "#1c2430", bgcolor: "rgba(0,0,0,0)" };
+  const traces = [
+    bars(spans, { color: spans.map((span) => ROLES[span.role]) }),
+    bars(silences, { color: "#1c2430", pattern }),
+  ];
   const keys = Object.entries(ROLES).map(([role, colour]) =>
     legendKey(role, colour, (index) => {
       const time = charts.frames[index].time_s;
@@ -102,12 +97,21 @@ function laneRow({ name, lanes }) {
       return now.map((span) => brokers[span.lane]).join(", ");
     }),
   );
-  if (spans.some((span) => span.silent)) keys.push(legendKey("paused or stopped", HATCHING, () => ""));
+  if (silences.length) keys.push(legendKey("paused or stopped", HATCHING, () => ""));
   const axis = {
     range: [brokers.length - 0.5, -0.5], showgrid: false,
     tickvals: [...brokers.keys()], ticktext: brokers.map((id) => `broker ${id}`),
   };
-  return { heightPx: brokers.length * LANE_PX, traces: [bars], axis, ...legend(`ISR of ${name}`, "", keys) };
+  return { heightPx: brokers.length * LANE_PX, traces, axis, ...legend(`ISR of ${name}`, "", keys) };
+}
+
+function bars(spans, marker) {
+  return {
+    type: "bar", orientation: "h", width: 0.82, marker: { ...marker, line: { width: 0 } },
+    y: spans.map((span) => span.lane),
+    base: spans.map((span) => span.start),
+    x: spans.map((span) => span.end - span.start),
+  };
 }
 
 function panelRow({ id, title, unit, kind, series }) {
@@ -119,20 +123,23 @@ function panelRow({ id, title, unit, kind, series }) {
   const traces = series.map(({ name, values }, index) => {
     const points = { x: times.filter(inView), y: values.filter(inView) };
     const color = colours[index];
-    if (kind === "jump") return { ...points, type: "bar", width: (to - from) / 150, marker: { color } };
-    const isGuide = Object.hasOwn(GUIDES, name);
-    const isAlone = (value, at, all) => value !== null && (all[at - 1] ?? all[at + 1] ?? null) === null;
+    if (kind === "jump" || id === "latency") {
+      return { ...points, type: "bar", width: (to - from) / 200, marker: { color, line: { width: 0 } } };
+    }
+    // A value between two gaps makes no line, so it gets a dot.
+    const size = points.y.map((_, at, all) => ((all[at - 1] ?? all[at + 1] ?? null) === null ? 5 : 0));
+    const stroke = id === "offsets" && name in GUIDES ? { width: 1.3, dash: "dot" } : { width: 1.8 };
     return {
       ...points, mode: "lines+markers",
-      line: { color, width: isGuide ? 1.3 : 1.8, dash: isGuide ? "dot" : "solid", shape: id === "health" ? "hv" : "linear" },
-      marker: { color, size: points.y.map((...point) => (isAlone(...point) ? 5 : 0)), opacity: 1, line: { width: 0 } },
+      line: { color, shape: id === "health" ? "hv" : "linear", ...stroke },
+      marker: { color, size, opacity: 1, line: { width: 0 } },
     };
   });
   const keys = series.map(({ name, values }, index) =>
     legendKey(name, colours[index], (at) => (values[at] === null ? "–" : number(values[at]))),
   );
   const rangemode = id === "offsets" ? "nonnegative" : "tozero";
-  const axis = { rangemode, nticks: 4, gridcolor: "#e9ecf1", separatethousands: true };
+  const axis = { rangemode, nticks: id === "health" ? 2 : 4, gridcolor: "#e9ecf1", separatethousands: true };
   return { heightPx: PANEL_PX, traces, axis, ...legend(title, unit, keys) };
 }
 

@@ -7,8 +7,7 @@ function showReport() {
     mark.label = mark.kind.toUpperCase() + (alike.length > 1 ? ` ${alike.indexOf(mark) + 1}` : "");
   }
   showHeader();
-  const story = [...DATA.steps, ...DATA.checks].sort((a, b) => a.time_s - b.time_s);
-  fill("story", ...story.map(storyLine));
+  showStory();
   const headings = ["Writer", "Topic", "Acknowledged", "Kept", "Lost", "Duplicated", "Failed", "Failed, yet in the log"];
   fill("ledger", table(headings, DATA.ledgers.map(ledgerRow), "No writer's records were counted."));
   fill("settings", table(["Setting", "Value"], DATA.settings, "The defaults."));
@@ -17,9 +16,8 @@ function showReport() {
   byId("timeline").querySelectorAll("tbody tr").forEach((row, at) => pointsAt(row, DATA.timeline[at]));
   byId("charts").hidden = !DATA.frames.length;
   if (DATA.frames.length) {
-    const [first, last] = [DATA.frames[0].time_s, DATA.frames.at(-1).time_s];
-    const from = Math.min(first, ...marks.map((mark) => mark.time_s));
-    showCharts(DATA.frames, marks, [from - 0.1, Math.max(last, DATA.duration_s)]);
+    const times = [...DATA.frames, ...marks].map((each) => each.time_s);
+    showCharts(DATA.frames, marks, [Math.min(...times) - 0.1, Math.max(...times) + 0.1]);
   }
 }
 
@@ -33,7 +31,7 @@ function showHeader() {
   const total = (field) => ledgers.reduce((sum, each) => sum + each[field], 0).toLocaleString("en");
   const details = [
     reason,
-    checks.length && `${checks.filter((each) => each.passed).length} of ${checks.length} checks passed`,
+    checks.length && tally(checks),
     ledgers.length && `${total("acknowledged")} acknowledged, ${total("lost")} lost, ${total("duplicated")} duplicated`,
   ];
   const verdicts = {
@@ -42,6 +40,35 @@ function showHeader() {
     skipped: ["warn", "Skipped"],
   };
   showVerdict(...verdicts[outcome], ...details.filter(Boolean));
+}
+
+function showStory() {
+  const byCause = checksByCause();
+  const story = [...DATA.steps, ...byCause.get(DATA.cause)].sort((a, b) => a.time_s - b.time_s);
+  fill("story", ...story.map((entry) => pointsAt(storyLine(entry), entry)));
+  byCause.delete(DATA.cause);
+  byId("other-causes").hidden = !byCause.size;
+  for (const [cause, checks] of byCause) {
+    const summary = element("summary", element("b", cause), `: ${tally(checks)}`);
+    const details = element("details", summary, element("ol.story", ...checks.map(storyLine)));
+    details.open = checks.some((check) => !check.passed);
+    byId("other-causes").append(details);
+  }
+}
+
+/** When several causes have run, each claim starts with its own. */
+function checksByCause() {
+  if (!DATA.checks[0]?.claim.startsWith(`${DATA.cause}: `)) return new Map([[DATA.cause, DATA.checks]]);
+  const byCause = new Map();
+  for (const check of DATA.checks) {
+    const [cause, ...claim] = check.claim.split(": ");
+    byCause.set(cause, [...(byCause.get(cause) ?? []), { ...check, claim: claim.join(": ") }]);
+  }
+  return byCause;
+}
+
+function tally(checks) {
+  return `${checks.filter((check) => check.passed).length} of ${checks.length} checks passed`;
 }
 
 function storyLine(entry) {
@@ -55,7 +82,7 @@ function storyLine(entry) {
     text.append(element("p", sign, entry.claim), element("p.note", `Observed: ${entry.observed}`));
   }
   const kind = entry.kind ?? (entry.myth ? "myth" : "check");
-  return pointsAt(element(`li.${kind}`, moment(entry), text), entry);
+  return element(`li.${kind}`, moment(entry), text);
 }
 
 function ledgerRow({ writer, topic, acknowledged, kept, lost, duplicated, failed, failed_but_written }) {

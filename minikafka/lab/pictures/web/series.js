@@ -2,6 +2,16 @@
 
 const SMOOTHING_S = 0.9; // Over a shorter time, a rate shows little but the sampling.
 
+/** An empty frame goes where nobody was sampling, so that nothing is drawn as if it were known. */
+function withGaps(frames) {
+  const steps = frames.slice(1).map((frame, index) => frame.time_s - frames[index].time_s);
+  const usual = steps.toSorted((a, b) => a - b)[Math.floor(steps.length / 2)];
+  return frames.flatMap((frame, index) => {
+    const empty = { time_s: frame.time_s + usual, partitions: [], silent: [], readings: {} };
+    return steps[index] > 1 + 3 * usual ? [frame, empty] : [frame];
+  });
+}
+
 /** For each partition, each replica's stretches of time in one role. */
 function lanesOf(frames) {
   const partitions = new Map();
@@ -43,7 +53,8 @@ function panelsOf(frames) {
 }
 
 function valueAt(frames, index, key, name, kind) {
-  const read = (at, panel = key) => frames[at].readings[panel]?.[name] ?? null;
+  const ifAbsent = key === "errors" ? 0 : null; // An error has no counter until it first happens.
+  const read = (at, panel = key) => frames[at].readings[panel]?.[name] ?? ifAbsent;
   if (kind === "gauge" || read(index) === null) return read(index);
   // A paused node gives no readings, so the last one before its pause is the one to compare with.
   let earlier = null;

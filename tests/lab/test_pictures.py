@@ -1,0 +1,285 @@
+"""The metrics page, the report and the dashboard, the last two as a browser shows them."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from contextlib import closing
+from pathlib import Path
+from urllib.request import urlopen
+
+import pytest
+from kafka import KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.errors import MessageSizeTooLargeError
+from prometheus_client.parser import text_string_to_metric_families
+
+from minikafka import Cluster
+from minikafka.cluster.metrics import Metrics
+from minikafka.cluster.probes import PartitionState
+from minikafka.lab.pictures import write_report
+from minikafka.lab.recording import Check, Event, Ledger, Recording, Snapshot, Step, Write
+from minikafka.observe.catalogue import CATALOGUE
+from minikafka.observe.metrics import Sample
+from tests.support.browser import Browser
+
+MANUAL = Path(__file__).parents[2] / "docs" / "metrics.md"
+HOSTILE = "</script><!--<script><img src=x onerror=alert(1)><a href=x>$data &amp; %{x}</a>"
+MARKUP = "document.querySelectorAll('img, a').length"
+RUN = ["incident", "run", "frozen-isr", "--report"]
+LEFT_BUTTON = {"button": "left", "buttons": 1}
+
+
+@pytest.fixture(scope="module")
+def browser(tmp_path_factory):
+    if not (program := shutil.which("chromium")):
+        pytest.skip("chromium is not on PATH")
+    browser = Browser(program, tmp_path_factory.mktemp("profile"))
+    yield browser
+    browser.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    def show(recording):
+        write_report(recording, tmp_path / "report.html")
+        browser.open((tmp_path / "report.html").as_uri())
+
+    return show
+
+
+def fetch(cluster, path):
+    with urlopen(cluster.control_url + path) as response:
+        return response.read().decode()
+
+
+def panels(browser):
+    return browser.evaluate("[...document.querySelectorAll('.legend b')].map(b => b.innerText)")
+
+
+def legend(browser, title):
+    return " ".join(browser.text(f".legend:nth-child({panels(browser).index(title) + 1})").split())
+
+
+def commit(cluster, group, topic, offset):
+    consumer = KafkaConsumer(bootstrap_servers=cluster.bootstrap_servers, group_id=group)
+    try:
+        consumer.assign([TopicPartition(topic, 0)])
+        consumer.seek(TopicPartition(topic, 0), offset)
+        consumer.commit()
+    finally:
+        consumer.close()
+
+
+def outage(text="text", seconds=range(11)):
+    """Ten records a second. Broker 2 is paused from 3 s to 7 s, and leaves the ISR at 5 s."""
+    recording = Recording(text, text, text, cause=text, reason=text, settings={text: text})
+    for second in seconds:
+        paused, where = 3 <= second < 7, {"topic": "orders", "partition": "0", "broker": "1"}
+        samples = [
+            Sample("Up", {"broker": "2"}, not paused),
+            Sample("LogEndOffset", where, 10 * second),
+            Sample("ReplicaOffsetLag", where | {"replica": "2"}, 10 * (second - 3) * paused),
+            Sample("LogAppendTimeMs_sum", {"broker": "1"}, 400 * second),
+            Sample("LogAppendTimeMs_count", {"broker": "1"}, 10 * second),
+            Sample("RequestQueueSize", {"broker": "1"}, 0),
+            Sample("ConsumerGroupLag", where | {"group": text}, 4),
+        ]
+        state = PartitionState("orders", 0, 1, 0, [1, 2], {1} if 5 <= second < 7 else {1, 2})
+        recording.snapshots.append(Snapshot(second, Metrics(samples), [state]))
+    recording.writes = [
+        Write(n / 10 + 0.05, 0.01, text, n, "orders", 1, 0, n, text if 50 <= n < 70 else None)
+        for n in range(100)
+    ]
+    recording.steps = [Step(3, "fault", text), Step(7, "fix", text)]
+    recording.checks = [Check(5.5, "It left", text, False, myth=text)]
+    recording.ledgers = [Ledger(text, text, 80, 77, 3, 0, 20, 0)]
+    recording.timeline = [Event(5, text, text)]
+    return recording
+
+
+# Metrics
+
+
+def test_the_manual_lists_every_metric():
+    rows = re.findall(r"^\| `(\w+)` \| `(\w+)` \| (\w+) \| (.+) \|$", MANUAL.read_text(), re.M)
+    assert sorted(rows) == sorted(
+        (it.name, it.prometheus_name + "_total" * (it.kind == "counter"), it.kind, it.meaning)
+        for it in CATALOGUE.values()
+    )
+
+
+@pytest.mark.minikafka(brokers=2)
+def test_prometheus_can_read_writes_errors_and_lag(kafka_cluster):
+    kafka_cluster.create_topic("orders", assignment=[[1, 2]], config={"max.message.bytes": 500})
+    kafka_cluster.produce("orders", ["a", "b", "c"])
+    with (
+        closing(KafkaProducer(bootstrap_servers=kafka_cluster.bootstrap_servers)) as producer,
+        pytest.raises(MessageSizeTooLargeError),
+    ):
+        producer.send("orders", b"x" * 1000).get()
+    commit(kafka_cluster, 'say "\\hi"\n', "orders", 1)
+    families = text_string_to_metric_families(fetch(kafka_cluster, "/metrics"))
+    samples = [sample for family in families for sample in family.samples]
+
+    def values(name, **labels):
+        return [s.value for s in samples if s.name == name and s.labels.items() >= labels.items()]
+
+    assert values("kafka_log_log_logendoffset", topic="orders") == [3, 3]
+    assert values("kafka_network_requestmetrics_errors_total", error="MESSAGE_TOO_LARGE") == [1]
+    assert values("minikafka_consumer_group_lag", group='say "\\hi"\n') == [2]
+
+
+# The report
+
+
+def test_a_real_incident_gives_a_report_that_needs_no_other_file(browser, tmp_path):
+    path = tmp_path / "report.html"
+    subprocess.run([sys.executable, "-m", "minikafka", *RUN, path], check=True)
+    browser.open(path.as_uri())
+    assert "The story held" in browser.text("#verdict")
+    assert re.search("FAULT.*Observed.*MYTH.*FIX", browser.text("#story"), re.S)
+    assert {"ISR of orders-0", "Offsets of orders-0", "Write rate"} <= set(panels(browser))
+    assert "Created topic orders" in browser.text("#timeline")
+    assert (browser.errors, browser.requests) == ([], {path.as_uri()})
+
+
+def test_one_cursor_reads_every_panel_and_quiet_panels_are_left_out(browser, show):
+    show(outage())
+    browser.mouse("Moved", "#figure", across=0.65)  # Between 6 s and 7 s.
+    browser.wait_for_text("#cursor-time", "6.")
+    assert legend(browser, "ISR of orders-0").endswith(
+        "leader1 in sync out of sync2 paused or stopped"
+    )
+    assert legend(browser, "Offsets of orders-0").endswith("broker 1 log end60")
+    assert legend(browser, "Follower lag").endswith("broker 230")
+    assert legend(browser, "Disk time per append").endswith("broker 140")
+    assert legend(browser, "Write rate").endswith("acknowledged0")
+    assert legend(browser, "Failed writes").endswith("text10")
+    assert "Request queue" not in panels(browser)
+    assert "request queue (below 2 requests)" in browser.text("#left-out")
+    browser.mouse("Moved", "#story .myth")
+    browser.wait_for_text("#cursor-time", "5.50 s")
+    assert browser.errors == []
+
+
+def test_dragging_zooms_and_a_double_click_zooms_out(browser, show):
+    def marks():
+        return browser.evaluate(
+            "[...document.querySelectorAll('.annotation')].map(a => a.textContent)"
+        )
+
+    show(outage())
+    assert marks() == ["FAULT", "FIX"]
+    panel = ".nsewdrag[data-subplot=xy2]"
+    browser.mouse("Pressed", panel, 0.5, clickCount=1, **LEFT_BUTTON)
+    browser.mouse("Moved", panel, 0.9, **LEFT_BUTTON)
+    browser.mouse("Released", panel, 0.9, clickCount=1, button="left")
+    browser.wait(marks, lambda seen: seen == ["FIX"])
+    for clicks in 1, 2:
+        browser.mouse("Pressed", panel, clickCount=clicks, **LEFT_BUTTON)
+        browser.mouse("Released", panel, clickCount=clicks, button="left")
+    browser.wait(marks, lambda seen: seen == ["FAULT", "FIX"])
+    assert browser.errors == []
+
+
+def test_nothing_is_drawn_where_nothing_was_sampled(browser, show):
+    show(outage(seconds=[0, 1, 2, 8, 9, 10]))
+    browser.mouse("Moved", "#story .myth")
+    browser.wait_for_text("#cursor-time", "5.50 s")
+    assert legend(browser, "Offsets of orders-0").endswith("log end\N{EN DASH}")
+
+
+def test_text_in_a_report_stays_text_and_no_other_script_may_run(browser, show):
+    show(outage(HOSTILE))
+    for part in "about", "summary", "verdict", "story", "legends", "ledger", "settings", "timeline":
+        assert HOSTILE in browser.text(f"#{part}")
+    assert "The story did not hold" in browser.text("#verdict")
+    assert (browser.evaluate(MARKUP), browser.errors) == (0, [])
+    script = "Object.assign(document.createElement('script'), {text: 'window.ran = true'})"
+    assert not browser.evaluate(f"document.body.append({script}); window.ran")
+
+
+def test_checks_of_other_causes_are_kept_apart_from_the_charted_story(browser, show):
+    recording = outage("disk")
+    recording.checks = [Check(1, "disk: Slow", "", True), Check(1, "link: Full", "", False)]
+    show(recording)
+    assert "Slow" in browser.text("#story") and "Full" not in browser.text("#story")
+    assert "Not true: Full" in browser.text("#other-causes")
+
+
+def test_a_skipped_incident_has_a_report_too(browser, show):
+    show(Recording("mirror", "It needs Java", outcome="skipped", reason="There is no Java"))
+    assert browser.text("#verdict").split() == ["Skipped", "There", "is", "no", "Java"]
+    assert browser.errors == []
+
+
+def test_without_plotly_a_report_is_refused_before_the_incident_starts(tmp_path):
+    program = "import sys; sys.modules['plotly'] = None; import minikafka.__main__"
+    command = [sys.executable, "-c", program, *RUN]
+    process = subprocess.run([*command, tmp_path / "a.html"], capture_output=True, text=True)
+    assert (process.returncode, process.stdout) == (1, "")
+    assert "pip install 'minikafka[lab]'" in process.stderr
+
+
+# The dashboard
+
+
+def test_the_dashboard_follows_a_cluster_to_its_end(browser):
+    with Cluster(3) as cluster:
+        cluster.create_topic("orders", assignment=[[1, 2, 3], [2, 3, 1]])
+        cluster.produce("orders", [(HOSTILE, b"\xff" + HOSTILE.encode()), "b", "c"], partition=0)
+        cluster.produce("orders", ["the other partition"], partition=1)
+        commit(cluster, HOSTILE, "orders", 1)
+        cluster.timeline.note(HOSTILE)
+        browser.open(url := f"{cluster.control_url}/")
+        browser.wait_for_text("#verdict", "Healthy")
+        assert f"{HOSTILE}\tEmpty\t0\t3" in browser.text("#groups")
+        assert f"{HOSTILE}\t\\xff{HOSTILE}" in browser.text("#records")
+        assert HOSTILE in browser.text("#timeline") and HOSTILE in browser.text("#legends")
+
+        browser.evaluate("document.querySelectorAll('#partitions button')[1].click()")
+        browser.wait_for_text("#records", "the other partition")
+        assert "ISR of orders-1" in panels(browser)
+
+        cluster.broker(3).kill()
+        browser.wait_for_text("#partitions", "orders-1\t2\t2, 3, 1\t1, 2")
+        browser.wait_for_text("#plot", "FAULT")
+        cluster.controller.kill()
+        browser.wait_for_text("#verdict", "broker 3 is stopped, controller is stopped")
+        assert "the other partition" in browser.text("#records")
+        assert (browser.evaluate(MARKUP), browser.errors) == (0, [])
+        assert all(each.startswith(url) for each in browser.requests)
+    browser.wait_for_text("#verdict", "No answer")
+    assert "orders-1" in browser.text("#partitions")
+
+
+def test_without_plotly_the_dashboard_keeps_its_tables(browser, kafka_cluster, monkeypatch):
+    monkeypatch.setitem(sys.modules, "plotly", None)
+    kafka_cluster.create_topic("orders")
+    browser.open(f"{kafka_cluster.control_url}/")
+    browser.wait_for_text("#partitions", "orders-0")
+    assert "pip install 'minikafka[lab]'" in browser.text("#charts")
+    assert browser.errors == []
+
+
+def test_a_view_is_small_however_large_the_cluster(kafka_cluster):
+    kafka_cluster.create_topic("wide", 1000)
+    kafka_cluster.produce("wide", ["x" * 1000] * 500, partition=999)
+    text = fetch(kafka_cluster, "/dashboard.json?partition=wide-999")
+    view = json.loads(text)
+    assert (view["partitions"]["total"], len(view["partitions"]["rows"])) == (1000, 50)
+    assert [each["offset"] for each in view["records"]["rows"]] == list(range(499, 489, -1))
+    assert len(text) < 50_000
+    found = json.loads(fetch(kafka_cluster, "/dashboard.json?search=wide-999"))["partitions"]
+    assert [(each["name"], each["high_watermark"]) for each in found["rows"]] == [("wide-999", 500)]
+
+
+@pytest.mark.minikafka(processes=True)
+def test_a_view_names_what_cannot_be_read_as_the_nodes_go(kafka_cluster):
+    kafka_cluster.create_topic("orders")
+    kafka_cluster.broker(1).pause()
+    assert "paused" in json.loads(fetch(kafka_cluster, "/dashboard.json"))["records"]["error"]
+    kafka_cluster.controller.kill()
+    view = json.loads(fetch(kafka_cluster, "/dashboard.json"))
+    assert [node["state"] for node in view["nodes"]] == ["paused", "stopped"]
