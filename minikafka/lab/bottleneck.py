@@ -1,8 +1,8 @@
 """The four causes of a flapping ISR, to inject at any severity.
 
-A follower that is always too slow leaves the ISR once and stays out. Flapping needs a load that
-varies, so each cause here bites at a write peak: it holds the follower up for `stall_s`, which is
-longer than the lag rule allows, and then lets it catch up.
+While enough other replicas are in sync, a follower that is always too slow leaves the ISR once and
+stays out. So each cause here bites at a write peak: it holds the follower up for `stall_s`, which
+is longer than the lag rule allows, and then lets it catch up.
 
     with closing(Bottleneck(cluster, writer, "slow-disk", lag_s=1, severity=1.5)) as bottleneck:
         bottleneck.inject()

@@ -66,9 +66,12 @@ class Flapping:
         story.hold(meanwhile=lambda: self.flap(self.isr))
         self.wait_for_whole_isr()
         if not story.on_kafka:
-            meters = "IsrShrinksPerSec", "IsrExpandsPerSec"
+            # A pause that outlasts the session ends in fencing, which is not counted as a shrink.
+            session_s = story.seconds("broker.session.timeout.ms")
+            fenced = self.cause == "process-pauses" and self.lag_s > session_s
+            meters = ["IsrExpandsPerSec"] if fenced else ["IsrShrinksPerSec", "IsrExpandsPerSec"]
             story.expect(
-                "Shrinks and expansions both grow",
+                "The leader's meters count each flap",
                 lambda: {name: story.cluster.metrics().value(name) for name in meters},
                 lambda counts: min(counts.values()) >= 2,
             )
@@ -128,6 +131,7 @@ class Flapping:
             "Between peaks the ISR stays whole, and it looks fixed",
             lambda: self.isr_over(1.5 * self.lag_s),
             lambda isr: 3 in isr,
+            takes_s=2 * self.bottleneck.stall_s,
         )
         isr = story.wait(lambda: self.flap(self.isr))
         story.myth(
