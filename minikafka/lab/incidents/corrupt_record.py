@@ -66,7 +66,8 @@ def run(story: Story) -> None:
         Errors(served.error_code).name,
         not served.error_code and bool(served.records),
     )
-    records = bytes(8) + bytes(served.records or b"")[8:]  # Offset 0, which the CRC does not cover.
+    assert isinstance(served.records, memoryview)
+    records = memoryview(bytes(8) + served.records[8:])  # Offset 0, which the CRC does not cover.
     batch = TopicProduceData("orders", partition_data=[PartitionProduceData(0, records)])
     answer = story.ask(1, ProduceRequest(None, 1, 1000, [batch]), version=12)
     error = Errors(answer.responses[0].partition_responses[0].error_code)
