@@ -62,6 +62,9 @@ def change_partition(
         new.last_known_elr = None
     elif old.leader != NO_LEADER:
         new.last_known_elr = [old.leader]
+    if new.last_known_elr and new.last_known_elr[0] in dropped:
+        # It deletes its log, and if it were added again it would win with an empty one.
+        new.last_known_elr = [*new.isr, *elr][:1] or None
 
     if new == old:
         return None

@@ -2,10 +2,12 @@
 
 import errno
 
+from minikafka.controller.partition_change import change_partition
 from minikafka.log.index import TransactionIndex
 from minikafka.sim.nemesis import Nemesis
 from minikafka.sim.scenario import TopicPlan, pick_scenario
 from minikafka.sim.simulation import simulate
+from minikafka.wire.messages.metadata_records import PartitionRecord
 
 ONE_BROKER = {"brokers": 1, "replication_factor": 1, "min_isr": 1}
 THREE_BROKERS = {"brokers": 3, "replication_factor": 3, "min_isr": 2}
@@ -143,3 +145,11 @@ def test_a_starting_broker_outlasts_a_controller_that_loses_power():
         await start(world, controller)
 
     survives(story, ONE_BROKER)
+
+
+def test_a_leader_that_was_reassigned_away_is_not_the_last_known_leader():
+    """Seed 155 added it back, empty, and it was elected over the replica that had the records."""
+    old = PartitionRecord(replicas=[1, 2], isr=[2, 1], leader=2)
+    target = PartitionRecord(replicas=[1, 2], isr=[2, 1], leader=2, removing_replicas=[2])
+    new = change_partition(old, target, min_isr=1, is_alive=lambda _: False).new
+    assert (new.replicas, new.leader, new.last_known_elr) == ([1], -1, [1])

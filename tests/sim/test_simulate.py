@@ -13,7 +13,7 @@ from minikafka.sim.simulation import simulate
 from tests.support.command import minikafka
 
 # Each once found a bug. Traces shift as the broker changes, so `test_found_bugs.py` pins those.
-SEEDS = [1, 12, 19, 30, 47]  # And 17 and 18, which the test of determinism runs.
+SEEDS = [1, 12, 19, 30, 47, 155]  # And 17 and 18, which the test of determinism runs.
 
 
 def brief_scenario(seed):
