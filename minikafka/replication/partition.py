@@ -44,6 +44,7 @@ class Partition:
         self.is_leader = False
         self.followers: dict[int, Replica] = {}  # Only a leader has any.
         self.pending_isr: list[int] | None = None  # Proposed, and not yet decided.
+        self.leader_since_epoch = -1  # Removing a replica changes the epoch, but not the leader.
         self.epoch_start_offset = 0
         self.messages_in = self.bytes_in = self.bytes_out = 0
         self._host = host
@@ -57,7 +58,8 @@ class Partition:
     def make_leader(self, state: PartitionRecord) -> None:
         """Become leader, or as leader adopt a new ISR or list of replicas."""
         old, self.state = self.state, state
-        self.is_leader = True
+        if not self.is_leader:
+            self.is_leader, self.leader_since_epoch = True, state.leader_epoch
         self.pending_isr = None  # Either this is its outcome, or it is stale and will be refused.
         self.followers = {
             broker_id: self.followers.get(broker_id) or Replica(broker_id)
@@ -116,8 +118,8 @@ class Partition:
 
         It waits for the whole ISR, not for `min.insync.replicas` of it.
         """
-        if not self.is_leader or leader_epoch != self.state.leader_epoch:
-            return Errors.NOT_LEADER_OR_FOLLOWER
+        if not self.is_leader or leader_epoch < self.leader_since_epoch:
+            return Errors.NOT_LEADER_OR_FOLLOWER  # As a follower we may have truncated it.
         if self.log.high_watermark < offset:
             return None
         enough = len(self.maximal_isr) >= self.min_isr

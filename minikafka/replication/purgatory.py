@@ -112,5 +112,8 @@ class DelayedFetch(DelayedOperation):
             return False  # A higher high watermark alone does not wake a follower.
         if params.min_bytes <= 1:
             return True
+        later_segments = log.segments_from(offset)[1:]
+        if later_segments and later_segments[0].base_offset <= end_offset:
+            return True  # A read stops at the end of its segment, and this one will not grow.
         self._sizes[changed] = min(log.bytes_between(offset, end_offset), target.max_bytes)
         return sum(self._sizes.values()) >= params.min_bytes

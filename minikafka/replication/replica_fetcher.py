@@ -212,6 +212,7 @@ class ReplicaFetcher:
                     await gate
                     if not state.requested:
                         return
+                    log = state.partition.log  # It may have moved to another directory.
                 log.append_as_follower(records, state.partition.state.leader_epoch)
             finally:
                 self._stats.appending.stop(self._host.clock.stopwatch())

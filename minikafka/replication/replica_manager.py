@@ -51,6 +51,14 @@ class AppendResult:
         self.info = NOT_APPENDED
         self.error: KafkaError | None = None
 
+    @classmethod
+    def of_all_below(cls, partition: Partition, end_offset: int) -> "AppendResult":
+        """Records that are in the log already, to be awaited as if they were one write."""
+        write = cls(partition)
+        write.leader_epoch = partition.state.leader_epoch
+        write.info = LogAppendInfo(0, end_offset - 1, -1)
+        return write
+
     def settle(self) -> bool:
         """Whether the write has failed or is committed, so that there is no more to wait for."""
         if self.error is None:
@@ -115,6 +123,7 @@ class ReplicaManager:
         try:
             if gate := self._host.disk.append_gate(log.directory, batch.size):
                 await gate
+                log = partition.log  # It may have moved to another directory.
             result.info = partition.append_records_to_leader(batch, acks, origin)
             result.leader_epoch = partition.state.leader_epoch
             if log.log_end_offset - log.recovery_point >= log.config.flush_messages:
@@ -136,12 +145,11 @@ class ReplicaManager:
 
     async def await_followers(self, timeout_ms: int) -> None:
         """Let the ISR copy what we lead, so that a planned handover loses no acks=1 write."""
-        writes = []
-        for partition in self.partitions.values():
-            if len(partition.state.isr) > 1 and not partition.is_under_min_isr():
-                writes.append(write := AppendResult(partition))
-                write.leader_epoch = partition.state.leader_epoch
-                write.info = LogAppendInfo(0, partition.log.log_end_offset - 1, -1)
+        writes = [
+            AppendResult.of_all_below(partition, partition.log.log_end_offset)
+            for partition in self.partitions.values()
+            if len(partition.state.isr) > 1 and not partition.is_under_min_isr()
+        ]
         await self.await_replication(writes, timeout_ms)
 
     # Fetch
@@ -162,7 +170,10 @@ class ReplicaManager:
             or sum(sizes.values()) >= params.min_bytes
         ):
             return results
-        operation = session.parked = DelayedFetch(self._host, params, session, sizes)
+        operation = DelayedFetch(self._host, params, session, sizes)
+        if any(size and operation.is_satisfied(partition) for partition, size in sizes.items()):
+            return results
+        session.parked = operation
         await self.fetch_purgatory.wait(operation, sizes, params.max_wait_ms)
         session.parked = None
         return self._read_from_log(params, session, count_follower=False)

@@ -7,7 +7,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from tests.support import ClusterClient, Error, wait_until
+from minikafka import Cluster
+from tests.support import ClusterClient, Error, batch, wait_until
 from tests.support.admin import BROKER, alter, log_dirs, move
 
 VALUES = [b"%d" % number * 1000 for number in range(10)]
@@ -78,3 +79,22 @@ def test_a_crash_in_mid_move_leaves_the_old_log_whole(tmp_path, between_the_rena
     with server(tmp_path) as client:
         assert client.wait_for_topic("t")[0].values() == VALUES
         assert places(client) == [("a", False)]
+
+
+def test_a_follower_whose_log_moves_while_it_waits_for_the_disk_stays_healthy():
+    with Cluster(2, log_dirs=2) as cluster, ClusterClient(cluster.bootstrap_servers) as client:
+        (partition,) = client.create_topic("t", assignments=[[1, 2]])
+        follower = client.connect(2)
+        (empty,) = [each.log_dir for each in log_dirs(follower, "t") if not each.topics]
+
+        def holders():
+            return [(d.log_dir, d.error_code) for d in log_dirs(follower, "t") if d.topics]
+
+        with cluster.faults.slow_disk(2, 600, topic="t") as slow:
+            partition.produce(batch(b"held"), acks=1)
+            slow.wait()
+            assert move(follower, "t", empty) == Error.NONE
+            wait_until(holders, lambda found: found == [(empty, Error.NONE)])
+
+        assert partition.append(b"after") == 1
+        assert holders() == [(empty, Error.NONE)]

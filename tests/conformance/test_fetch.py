@@ -150,6 +150,14 @@ def test_too_little_data_waits_the_full_time(partition, min_bytes, values):
     assert len(base_offsets(answer)) == len(values)
 
 
+def test_min_bytes_does_not_hold_a_reader_at_the_end_of_an_old_segment(cluster):
+    partition = cluster.create_partition({"segment.bytes": 2**20})
+    for value in b"small", bytes(2**20 - 100):
+        partition.append(value)
+
+    assert base_offsets(partition.fetch(min_bytes=2_000_000, max_wait_ms=LONG_MS)) == [0]
+
+
 def test_min_bytes_0_does_not_wait(partition):
     assert base_offsets(partition.fetch(min_bytes=0, max_wait_ms=LONG_MS)) == []
 

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.support import Error, batch, produce_fields, wait_until
+from tests.support.admin import reassign
 
 
 def test_replicas_are_byte_identical(orders):
@@ -112,3 +113,16 @@ def test_a_follower_refuses_a_batch_that_was_corrupted_on_the_leader(orders):
 
     cluster.wait_for_isr("orders")
     assert orders.replicas_are_identical()
+
+
+def test_a_waiting_write_succeeds_when_its_slow_replica_is_reassigned_away(orders):
+    """The leader epoch changes, but not the leader. An error would make the producer repeat it."""
+    leader = orders.at(1)
+    with orders.cluster.faults.cut(1, 3):
+        leader.connection.send("Produce", **produce_fields({leader: batch(b"once")}))
+        wait_until(lambda: b"once" in orders.stored(2))
+
+        assert reassign(orders.at(2).connection, "orders", [1, 2]) == Error.NONE
+
+        answer = leader.connection.receive().responses[0].partition_responses[0]
+    assert (answer.error_code, orders.values()) == (Error.NONE, [b"once"])
