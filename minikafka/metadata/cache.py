@@ -28,6 +28,7 @@ METADATA_TOPIC_ID = (1).to_bytes(16)
 POLL_MS = 5000
 FETCH_BYTES = 1024 * 1024
 CATCH_UP_MS = 1000
+RETRY_MS = 100
 
 
 class Node(NamedTuple):
@@ -66,8 +67,9 @@ class MetadataCache(MetadataImage):
         while True:
             try:
                 data = await _fetch(controller, self.next_offset, FETCH_BYTES, POLL_MS, broker_id)
-            except KafkaError:
-                continue  # The heartbeat loop reports an absent controller.
+            except KafkaError:  # The heartbeat loop reports an absent controller.
+                await self._host.sleep(RETRY_MS)  # One whose disk fails refuses at once.
+                continue
             if data.error_code:
                 self._host.logger.error(
                     f"The controller's log ends before offset {self.next_offset}, which this "

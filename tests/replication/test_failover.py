@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from tests.support import Error, batch, produce_fields, wait_until
@@ -186,3 +188,15 @@ def test_a_restarted_controller_remembers_everything(orders):
 
     assert cluster.partitions() == before
     assert orders.at(2).connection.call("InitProducerId").producer_id > first_id
+
+
+def test_a_broker_backs_off_while_the_controller_cannot_read_its_log(orders):
+    cluster = orders.cluster
+    where, started = {"broker": "controller", "client_id": "broker-2-metadata"}, time.monotonic()
+    with cluster.faults.fail_requests("Fetch", "KAFKA_STORAGE_ERROR", None, **where) as failing:
+        orders.at(1).connection.call(
+            "CreateTopics", topics=[{"name": "a", "num_partitions": 1, "replication_factor": 1}]
+        )
+        failing.wait()
+        assert orders.at(2).connection.is_silent_for(0.3)
+        assert failing.fired <= 2 + (time.monotonic() - started) / 0.05
