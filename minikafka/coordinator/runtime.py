@@ -10,13 +10,12 @@ failure; waiting is simpler, and a write that timed out still takes effect if it
 Mirrors Kafka's CoordinatorRuntime and CoordinatorLoader.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import islice
 from typing import Generic, Protocol, TypeVar
 
 from minikafka.coordinator.partitioning import partition_for
 from minikafka.host import Host, Signal
-from minikafka.log.log import LogAppendInfo
 from minikafka.log.validator import AppendOrigin
 from minikafka.metadata.cache import MetadataCache
 from minikafka.replication.partition import Partition
@@ -45,6 +44,7 @@ class Shard(Protocol):
 
 
 S = TypeVar("S", bound=Shard)
+T = TypeVar("T")
 
 
 class ShardLog:
@@ -114,6 +114,16 @@ class ShardLog:
             raise KafkaError(Errors.COORDINATOR_NOT_AVAILABLE, str(error)) from None
         return count != max_batches
 
+    def decoded(self, batch: RecordBatch, decode: Callable[[Record], T]) -> Iterator[tuple[int, T]]:
+        """Each record with its offset. One that makes no sense must not block every later load."""
+        for record in batch.records():
+            try:
+                yield record.offset, decode(record)
+            except ValueError as error:
+                self._host.logger.warning(
+                    f"Skipped offset {record.offset} of {self.partition.key}: {error}"
+                )
+
     async def load(self) -> None:
         """Wait until all that the last coordinator wrote is committed, and replay it."""
         await self.replay_up_to(self.partition.epoch_start_offset)
@@ -122,9 +132,7 @@ class ShardLog:
     async def replay_up_to(self, end_offset: int) -> None:
         """Return once all below this offset is committed and replayed, or we no longer lead."""
         while self.is_current:
-            awaited = AppendResult(self.partition)
-            awaited.leader_epoch = self.epoch
-            awaited.info = LogAppendInfo(0, end_offset - 1, -1)
+            awaited = AppendResult.of_all_below(self.partition, end_offset)
             await self._replicas.await_replication([awaited], LOAD_RETRY_MS)
             if self.partition.log.high_watermark < end_offset:
                 continue

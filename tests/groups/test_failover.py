@@ -5,7 +5,7 @@ from contextlib import closing
 import confluent_kafka
 import pytest
 
-from tests.support import Error, wait_until
+from tests.support import Error, Record, batch, produce_fields, wait_until
 from tests.support.groups import Transaction, partition_result
 
 OFFSETS = "__consumer_offsets"
@@ -119,3 +119,18 @@ def test_a_new_coordinator_knows_which_offsets_wait_for_a_transaction(start):
     assert pending.error_code == Error.UNSTABLE_OFFSET_COMMIT
     transaction.end(committed=True)
     wait_until(lambda: group.offset(partition), lambda offset: offset == 9)
+
+
+@pytest.mark.parametrize("key", [b"\x00\x63 of an unknown type", b"\x00\x01\x7f"])
+def test_a_record_that_cannot_be_read_does_not_keep_groups_from_loading(start, key):
+    cluster, group, partition = start()
+    group.commit(partition, 5)
+    (offsets,) = group.cluster.wait_for_topic(OFFSETS)
+    operator = group.cluster.connect(client_id="__admin_client")
+    operator.call("Produce", **produce_fields({offsets: batch(Record(b"?", key))}))
+
+    cluster.broker(1).restart()
+    follow(cluster, group)
+
+    assert group.offset(partition) == 5
+    assert f"Skipped offset 1 of {OFFSETS}-0" in str(cluster.timeline)

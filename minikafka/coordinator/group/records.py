@@ -49,8 +49,11 @@ def encode(key: Key, value: Value | None) -> tuple[bytes, bytes | None]:
 
 
 def decode(record: Record) -> GroupRecord:
+    """Raises ValueError if it is not such a record."""
     key, value = memoryview(record.key or b""), memoryview(record.value or b"")
-    key_type, value_type = RECORD_TYPES[int.from_bytes(key[:2])]
+    if (record_type := int.from_bytes(key[:2])) not in RECORD_TYPES:
+        raise ValueError(f"its type, {record_type}, is unknown")
+    key_type, value_type = RECORD_TYPES[record_type]
     decoded = value_type.decode(value, int.from_bytes(value[:2]), 2) if value else None
     return key_type.decode(key, 0, 2), decoded
 

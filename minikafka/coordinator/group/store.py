@@ -84,10 +84,10 @@ class GroupStore:
             if marker := batch.marker():
                 self._end_transaction(batch.producer_id, committed=marker[0])
             return
-        for record in batch.records():
-            match decode(record):
+        for offset, record in self._log.decoded(batch, decode):
+            match record:
                 case OffsetCommitKey() as key, OffsetCommitValue() as value:
-                    self._put_offset(key, StoredOffset(value, record.offset), batch)
+                    self._put_offset(key, StoredOffset(value, offset), batch)
                 case OffsetCommitKey() as key, None:
                     if group := self.groups.get(key.group):
                         group.offsets.remove(TopicPartition(key.topic, key.partition))

@@ -92,14 +92,7 @@ class TransactionStateManager:
     # What the runtime calls
 
     def replay(self, batch: RecordBatch) -> None:
-        for record in batch.records():
-            try:
-                transaction = from_record(record)
-            except ValueError as error:
-                self._host.logger.warning(
-                    f"Skipped offset {record.offset} of {self._log.partition.key}: {error}"
-                )
-                continue
+        for _, transaction in self._log.decoded(batch, from_record):
             transactional_id = transaction.transactional_id
             self.completing.pop(transactional_id, None)
             if transaction.state is State.DEAD:
