@@ -3,18 +3,19 @@
 import asyncio
 import random
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import chain
 from threading import Event
 
 import aiokafka
 import pytest
-from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 
 from minikafka import Cluster
 from tests.support import wait_until
 
 TIMEOUT_S = 30
+NOTICE_DEAD_COORDINATORS = {"connections.max.idle.ms": 1000}  # docs/testing.md says why.
 
 
 @pytest.mark.parametrize("brokers", [1, 2])
@@ -38,11 +39,33 @@ def test_a_small_cluster_needs_no_setting(brokers):
         consumer.close()
 
 
-async def double_until(stop, cluster):
-    """After any error it does as a restarted process would: it begins again from the offsets.
+def double_with_confluent_kafka(stop, cluster):
+    """After any error it does as a restarted process would: it begins again from the offsets."""
+    transactional = {"transactional.id": "doubler"} | NOTICE_DEAD_COORDINATORS
+    consuming = cluster.client_config("confluent-kafka", "consumer", group_id="doubler")
+    while not stop.is_set():
+        producer = Producer(cluster.client_config("confluent-kafka", "producer") | transactional)
+        consumer = Consumer(consuming | {"enable.auto.commit": False})
+        with suppress(KafkaException), closing(consumer):
+            producer.init_transactions(TIMEOUT_S)
+            consumer.assign([TopicPartition("in", index) for index in range(3)])
+            while not stop.is_set():
+                if messages := [each for each in consumer.consume(3, 0.02) if not each.error()]:
+                    producer.begin_transaction()
+                    for number in (int(message.value()) for message in messages):
+                        producer.produce("out", b"%d" % (2 * number), partition=number % 3)
+                    ends = {each.partition(): each.offset() + 1 for each in messages}
+                    positions = [TopicPartition("in", *end) for end in ends.items()]
+                    group = consumer.consumer_group_metadata()
+                    producer.send_offsets_to_transaction(positions, group, TIMEOUT_S)
+                    producer.commit_transaction(TIMEOUT_S)
 
-    This is aiokafka because librdkafka 2.15 and kafka-python 3.0 can stall on a dead coordinator.
-    """
+
+def double_with_aiokafka(stop, cluster):
+    asyncio.run(double_until(stop, cluster))
+
+
+async def double_until(stop, cluster):
     common = {"bootstrap_servers": cluster.bootstrap_servers, "retry_backoff_ms": 10}
     while not stop.is_set():
         producer = aiokafka.AIOKafkaProducer(transactional_id="doubler", **common)
@@ -70,7 +93,8 @@ async def double(polled, producer):
         await producer.send_offsets_to_transaction(ends, "doubler")
 
 
-def test_each_result_appears_once_while_brokers_and_coordinators_are_killed():
+@pytest.mark.parametrize("doubler", [double_with_aiokafka, double_with_confluent_kafka])
+def test_each_result_appears_once_while_brokers_and_coordinators_are_killed(doubler):
     chance, stop, count = random.Random(4), Event(), 0
     with Cluster(3, config={"min.insync.replicas": 2}) as cluster, ThreadPoolExecutor() as pool:
         cluster.create_topic("in", 3, 3)
@@ -80,7 +104,7 @@ def test_each_result_appears_once_while_brokers_and_coordinators_are_killed():
             lambda: cluster.coordinator("doubler"),
             lambda: cluster.leader("out", chance.randrange(3)),
         ]
-        worker = pool.submit(asyncio.run, double_until(stop, cluster))
+        worker = pool.submit(doubler, stop, cluster)
         try:
             for victim in 2 * victims:
                 cluster.produce("in", [b"%d" % number for number in range(count, count + 45)])
