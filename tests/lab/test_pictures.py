@@ -11,7 +11,7 @@ from urllib.request import urlopen
 
 import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.errors import MessageSizeTooLargeError
+from kafka.errors import InvalidRecordError
 from prometheus_client.parser import text_string_to_metric_families
 
 from minikafka import Cluster
@@ -111,13 +111,11 @@ def test_the_manual_lists_every_metric():
 
 @pytest.mark.minikafka(brokers=2)
 def test_prometheus_can_read_writes_errors_and_lag(kafka_cluster):
-    kafka_cluster.create_topic("orders", assignment=[[1, 2]], config={"max.message.bytes": 500})
-    kafka_cluster.produce("orders", ["a", "b", "c"])
-    with (
-        closing(KafkaProducer(bootstrap_servers=kafka_cluster.bootstrap_servers)) as producer,
-        pytest.raises(MessageSizeTooLargeError),
-    ):
-        producer.send("orders", b"x" * 1000).get()
+    kafka_cluster.create_topic("orders", assignment=[[1, 2]], config={"cleanup.policy": "compact"})
+    kafka_cluster.produce("orders", [("key", "value")] * 3)
+    config = kafka_cluster.client_config("kafka-python", "producer") | {"enable_idempotence": False}
+    with closing(KafkaProducer(**config)) as producer, pytest.raises(InvalidRecordError):
+        producer.send("orders", b"a compacted topic needs a key").get()
     commit(kafka_cluster, 'say "\\hi"\n', "orders", 1)
     families = text_string_to_metric_families(fetch(kafka_cluster, "/metrics"))
     samples = [sample for family in families for sample in family.samples]
@@ -126,7 +124,7 @@ def test_prometheus_can_read_writes_errors_and_lag(kafka_cluster):
         return [s.value for s in samples if s.name == name and s.labels.items() >= labels.items()]
 
     assert values("kafka_log_log_logendoffset", topic="orders") == [3, 3]
-    assert values("kafka_network_requestmetrics_errors_total", error="MESSAGE_TOO_LARGE") == [1]
+    assert values("kafka_network_requestmetrics_errors_total", error="INVALID_RECORD") == [1]
     assert values("minikafka_consumer_group_lag", group='say "\\hi"\n') == [2]
 
 
