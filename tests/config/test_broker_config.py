@@ -24,7 +24,7 @@ def test_every_default_is_a_valid_value_and_every_synonym_a_broker_setting():
 def test_the_manual_states_the_real_defaults():
     manual = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
     documented = dict(re.findall(r"^\| `(.+?)` \| `(.+?)` \|", manual, re.MULTILINE))
-    assert documented == {key: BROKER_SETTINGS[key].default for key in documented}
+    assert documented == {key: BROKER_SETTINGS[key].default or "null" for key in documented}
     assert {key for key in BROKER_SETTINGS if key.startswith("minikafka.")} < documented.keys()
 
 
