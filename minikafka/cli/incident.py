@@ -28,7 +28,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--real-time", action="store_true", help="use Kafka's default timers")
     add("--hold", action="store_true", help="stop at the symptom until Enter is pressed")
     add("--without-fault", action="store_true", help="leave the fault out: the story must fail")
-    add("--cause", help="which cause to inject, where the incident has several")
+    add("--cause", help="which cause to inject, where there are several, or all")
     add("--broker", choices=("minikafka", "kafka"), help="kafka is Apache Kafka, and needs Java")
 
 

@@ -120,6 +120,8 @@ class ApacheKafka:
         """Have three running brokers with these settings, and no topics."""
         ports = {each.id: each.port for each in self.brokers}
         overrides = {key: str(config[key]) for key in config if not key.startswith("minikafka.")}
+        # On a busy machine a broker would give up before the controller's JVM has started.
+        overrides["initial.broker.registration.timeout.ms"] = str(1000 * TIMEOUT_S)
         settings = node_settings(ports, self.controller.port, self.data_dir, HOST, overrides)
         for broker_id in BROKERS:
             settings[broker_id].pop(SESSION_TIMEOUT, None)

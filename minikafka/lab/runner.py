@@ -28,7 +28,7 @@ class Incident(NamedTuple):
 
 
 def run_incident(incident: Incident, options: Options, terminal: Terminal) -> Recording:
-    """Where no cause is chosen, all run side by side. The charts are then those of the first."""
+    """With the cause "all" they run side by side, and the charts are those of the first."""
     causes = _choose_causes(incident, options)
     import_module("kafka")  # This takes a second of CPU, which must not fall inside the story.
     screens = [io.StringIO() for _ in causes[1:]]
@@ -44,6 +44,9 @@ def run_incident(incident: Incident, options: Options, terminal: Terminal) -> Re
             for each in tellings:
                 each.story.interrupt()
     if not beside:
+        if options.cause is None and len(incident.causes) > 1 and not options.kafka:
+            others = ", ".join(incident.causes[1:])
+            terminal.replay(f"The cause was {causes[0]}. --cause also takes {others} and all.")
         return recordings[0]
     for screen in screens:
         terminal.replay(screen.getvalue())
@@ -61,10 +64,12 @@ def _choose_causes(incident: Incident, options: Options) -> Sequence[str | None]
             causes = incident.runs_on_kafka
     if options.cause in causes:
         return [options.cause]
-    if options.cause is not None:
-        choices = ", ".join(causes) or "none to choose from"
-        raise ValueError(f"{incident.name} has no cause {options.cause!r} here; it has {choices}")
-    return (causes[:1] if options.hold or options.kafka else causes) or [None]
+    if options.cause is None:
+        return causes[:1] or [None]
+    if options.cause == "all" and causes:
+        return causes[:1] if options.hold or options.kafka else causes
+    choices = ", ".join(causes) or "none to choose from"
+    raise ValueError(f"{incident.name} has no cause {options.cause!r} here; it has {choices}")
 
 
 def _merge(recordings: Sequence[Recording]) -> Recording:

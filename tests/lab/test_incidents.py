@@ -97,11 +97,13 @@ def test_a_story_that_checks_nothing_or_crashes_does_not_hold(story_file, body):
 
 def test_all_causes_run_and_one_failure_fails_the_run(story_file):
     file = story_file("story.check('is a', 0, story.cause == 'a')", header="CAUSES = 'a', 'b'")
-    process, result = run_json(file)
+    process, result = run_json(file, "--cause", "all")
     assert process.returncode == 1
     checks = [(each["claim"], each["passed"]) for each in result["checks"]]
     assert checks == [("a: is a", True), ("b: is a", False)]
-    assert run_json(file, "--cause", "a")[1]["passed"]
+    process, result = run_json(file)
+    assert (result["cause"], result["passed"]) == ("a", True)
+    assert "The cause was a" in process.stderr
 
 
 def test_the_ledger_finds_lost_and_duplicated_records(story_file):

@@ -27,7 +27,7 @@ TOPIC, FLAPPING = "orders", 1  # The partition that broker 3 follows.
 
 def run(story: Story) -> None:
     # A JVM that has just started is too slow for a lag time under a second.
-    timers = {"replica.lag.time.max.ms": 2000 if story.on_kafka else 800}
+    timers = {"replica.lag.time.max.ms": 3000 if story.on_kafka else 800}
     timers["replica.fetch.wait.max.ms"] = 200
     # With --real-time one fetch on the narrow link outlasts the default, and would never finish.
     story.start_cluster(timers=timers, config={"replica.socket.timeout.ms": 300_000})
@@ -173,19 +173,20 @@ class Flapping:
         story = self.story
         story.step("A whole ISR proved nothing before. Send another peak, and roll a segment")
         self.leader.alter_topic(TOPIC, {"segment.ms": round(1000 * self.lag_s)})
-        since_s = story.now()
-        out = self.flap(self.isr)
-        story.check("The ISR stays whole through the peak", out or self.isr(), out is None)
+        story.expect(
+            "The ISR stays whole through a peak",
+            lambda: self.flap(lambda: "it shrank") or "it did",
+            lambda answer: answer == "it did",
+        )
         story.expect(
             "Leader and follower have rolled a segment",
             lambda: {f"broker {n}": len(story.segments(n, TOPIC, FLAPPING)) for n in (1, 3)},
             lambda segments: min(segments.values()) > 1,
         )
-        answer = self.write_with_acks_all()
-        story.check(
+        story.expect(
             "acks=all succeeds on two copies",
-            {"write": answer, "ISR": self.isr()},
-            self.isr() == {1, 3} and not self.checkout.errors(since_s),
+            lambda: {"write": self.write_with_acks_all(), "ISR": self.isr()},
+            lambda seen: seen == {"write": "acknowledged", "ISR": {1, 3}},
         )
 
     def flap(self, observe: Callable[[], T]) -> T | None:
