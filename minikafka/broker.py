@@ -127,7 +127,7 @@ class Broker:
         await self.host.pass_turn()  # Waiting requests have just learnt who leads. Let them answer.
         self.socket_server.stop()
         self.metadata.publishers.clear()
-        self.replica_manager.fetchers.shutdown()
+        self.replica_manager.shutdown()
         self.log_mover.shutdown()
         await self.log_manager.shutdown(self.lifecycle.broker_epoch)
 

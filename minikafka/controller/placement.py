@@ -24,7 +24,7 @@ def place_replicas(image: MetadataImage, partitions: int, replicas: int) -> list
             f"A replication factor of {replicas} needs that many brokers; "
             f"{len(image.brokers)} are registered, of which {len(active)} are alive.",
         )
-    start = partition_count(image)
+    start = image.partition_count
     assignments = []
     for number in range(start, start + partitions):
         lap, first = divmod(number, len(active))
@@ -59,7 +59,3 @@ def check_assignment(image: MetadataImage, replicas: list[int], expected_count: 
     else:
         return
     raise KafkaError(Errors.INVALID_REPLICA_ASSIGNMENT, problem)
-
-
-def partition_count(image: MetadataImage) -> int:
-    return sum(len(topic.partitions) for topic in image.topics.values())

@@ -5,7 +5,7 @@ from collections import Counter
 from minikafka.config import ConfigError, validate_topic_config
 from minikafka.controller.configs import report_settings
 from minikafka.controller.controller import Controller
-from minikafka.controller.placement import check_assignment, partition_count, place_replicas
+from minikafka.controller.placement import check_assignment, place_replicas
 from minikafka.controller.store import new_id
 from minikafka.metadata.image import MetadataImage, ResourceType, TopicImage
 from minikafka.wire.codec import ZERO_UUID
@@ -86,7 +86,7 @@ def new_partitions(
 ) -> list[PartitionRecord]:
     """Empty logs are all alike, so every live replica starts out in sync."""
     image, limit = controller.image, controller.config.minikafka_max_partitions
-    if partition_count(image) + len(assignments) > limit:
+    if image.partition_count + len(assignments) > limit:
         message = f"The cluster may have {limit} partitions (minikafka.max.partitions)."
         raise KafkaError(Errors.POLICY_VIOLATION, message)
     records = []
@@ -114,11 +114,9 @@ def _check_name(image: MetadataImage, name: str) -> None:
     if name in image.topics:
         raise KafkaError(Errors.TOPIC_ALREADY_EXISTS, f"Topic '{name}' already exists.")
     validate_topic_name(name)
-    metric_name = name.replace(".", "_")
-    for other in image.topics if "_" in metric_name else ():
-        if other.replace(".", "_") == metric_name:
-            message = f"Topic '{name}' collides with '{other}': metrics cannot tell '.' from '_'."
-            raise KafkaError(Errors.INVALID_TOPIC_EXCEPTION, message)
+    if other := image.by_metric_name.get(name.replace(".", "_")):
+        message = f"Topic '{name}' collides with '{other}': metrics cannot tell '.' from '_'."
+        raise KafkaError(Errors.INVALID_TOPIC_EXCEPTION, message)
 
 
 def _overrides(topic: CreatableTopic) -> dict[str, str]:

@@ -70,13 +70,15 @@ class MetadataCache(MetadataImage):
             except KafkaError:  # The heartbeat loop reports an absent controller.
                 await self._host.sleep(RETRY_MS)  # One whose disk fails refuses at once.
                 continue
-            if data.error_code:
+            if data.error_code == Errors.OFFSET_OUT_OF_RANGE:
                 self._host.logger.error(
                     f"The controller's log ends before offset {self.next_offset}, which this "
                     "broker has already seen: it has lost data. Restart this broker to follow it"
                 )
                 return
-            if data.records:
+            if data.error_code:
+                await self._host.sleep(RETRY_MS)
+            elif data.records:
                 self._replay(cast("memoryview", data.records))
 
     def _replay(self, records: memoryview) -> None:

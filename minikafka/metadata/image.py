@@ -63,6 +63,8 @@ class MetadataImage:
         self.brokers: dict[int, RegisterBrokerRecord] = {}
         self.topics: dict[str, TopicImage] = {}
         self.topics_by_id: dict[bytes, TopicImage] = {}
+        self.by_metric_name: dict[str, str] = {}  # Topics, with '_' for '.'. These are unique too.
+        self.partition_count = 0
         self.deleted_topic_ids: set[bytes] = set()
         self.configs: dict[tuple[int, str], dict[str, str]] = {}
         self.next_producer_id = 0
@@ -71,14 +73,18 @@ class MetadataImage:
         self.next_offset += 1
         match record:
             case PartitionRecord():
-                self.topics_by_id[record.topic_id].partitions[record.partition_id] = record
+                partitions = self.topics_by_id[record.topic_id].partitions
+                self.partition_count += record.partition_id not in partitions
+                partitions[record.partition_id] = record
                 delta.partitions[record.topic_id, record.partition_id] = None
             case TopicRecord():
                 topic = TopicImage(record.name, record.topic_id)
                 self.topics[topic.name] = self.topics_by_id[topic.id] = topic
+                self.by_metric_name[topic.name.replace(".", "_")] = topic.name
             case RemoveTopicRecord():
                 topic = self.topics_by_id.pop(record.topic_id)
-                del self.topics[topic.name]
+                del self.topics[topic.name], self.by_metric_name[topic.name.replace(".", "_")]
+                self.partition_count -= len(topic.partitions)
                 self.configs.pop((ResourceType.TOPIC, topic.name), None)
                 self.deleted_topic_ids.add(topic.id)
                 delta.deleted_topics.append(topic)

@@ -175,7 +175,8 @@ class ReplicaManager:
             return results
         session.parked = operation
         await self.fetch_purgatory.wait(operation, sizes, params.max_wait_ms)
-        session.parked = None
+        if session.parked is operation:  # Or a new connection has taken the session over.
+            session.parked = None
         return self._read_from_log(params, session, count_follower=False)
 
     def _read_from_log(
@@ -236,6 +237,12 @@ class ReplicaManager:
             max(1, self._config.replica_lag_time_max_ms // 2), self.maybe_shrink_isr
         )
 
+    def shutdown(self) -> None:
+        """Nothing may be written once the logs begin their last flush."""
+        for key in list(self.partitions):
+            self.stop_partition(key)
+        self.fetchers.shutdown()
+
     def apply_delta(self, delta: MetadataDelta) -> None:
         for deleted in delta.deleted_topics:
             for index in deleted.partitions:
@@ -257,7 +264,7 @@ class ReplicaManager:
             self._remove_partition(key)
             return
         partition = self.partitions.get(key) or self._create_partition(key, topic.id)
-        if partition is None:
+        if partition is None or partition.state is state:
             return
         new_epoch = state.leader_epoch != partition.state.leader_epoch
         if new_epoch:
@@ -295,7 +302,7 @@ class ReplicaManager:
             self.stop_partition(key)
 
     def stop_partition(self, key: tuple[str, int]) -> None:
-        """Its log has been closed. Tell everyone who waits for it."""
+        """Its log is closed or closing. Tell everyone who waits for it."""
         if partition := self.partitions.pop(key, None):
             self.fetchers.remove(partition)
             partition.resign()
