@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection, Mapping, Sequence
 
 from minikafka.cluster import probes
+from minikafka.cluster.clock import be_heard
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState, Record
@@ -46,6 +47,9 @@ async def delete(supervisor: Supervisor, names: list[str]) -> None:
 
 
 async def compact(supervisor: Supervisor, topic: str) -> None:
+    for broker in supervisor.brokers.values():
+        if broker.responsive:  # A follower learns what is committed only with its next fetch.
+            await broker.call(be_heard, supervisor.reachable_from(broker))
     for partition in await states(supervisor, topic, None):
         for broker_id in partition.replicas:
             if broker_id in supervisor.brokers and supervisor.brokers[broker_id].responsive:
