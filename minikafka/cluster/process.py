@@ -28,6 +28,7 @@ from minikafka.host import Event
 from minikafka.host.clock import wall_clock_ms
 
 PR_SET_PDEATHSIG = 1
+PAUSE_CHECK_S = 0.25
 
 
 class _Question(NamedTuple):
@@ -60,6 +61,16 @@ class _RemoteTally:
 
 
 class ProcessRunner(Runner):
+    @property
+    def paused(self) -> bool:
+        """By us, or by somebody's `kill -STOP`."""
+        if self._paused or not self.running or not hasattr(os, "waitid"):
+            return self._paused
+        try:
+            return bool(os.waitid(os.P_PID, self.pid, os.WSTOPPED | os.WNOHANG | os.WNOWAIT))
+        except ChildProcessError:
+            return False
+
     async def open(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -88,7 +99,7 @@ class ProcessRunner(Runner):
         self._calls: dict[int, asyncio.Future[Any]] = {}
         self._call_ids = itertools.count()
         self._listening = asyncio.create_task(self._listen(reader))
-        self.running, self.paused, self.was_opened = True, False, True
+        self.running, self._paused, self.was_opened = True, False, True
         await self._call(Node, (self.spec,))
 
     async def stop(self) -> None:
@@ -98,15 +109,15 @@ class ProcessRunner(Runner):
         await self._end(signal.SIGKILL)
 
     async def pause(self) -> None:
-        self.paused = True
+        self._paused = True
         self._process.send_signal(signal.SIGSTOP)
 
     async def resume(self) -> None:
-        self.paused = False
+        self._paused = False
         self._process.send_signal(signal.SIGCONT)
 
     async def _end(self, *signals: int) -> None:
-        self.running = self.paused = False
+        self.running = self._paused = False
         for number in signals:
             self._process.send_signal(number)
         await asyncio.shield(self._listening)
@@ -115,7 +126,13 @@ class ProcessRunner(Runner):
         call_id = next(self._call_ids)
         outcome = self._calls[call_id] = asyncio.get_running_loop().create_future()
         _send(self._writer, (call_id, function, args))
-        return await outcome
+        try:
+            while not (await asyncio.wait([outcome], timeout=PAUSE_CHECK_S))[0]:
+                if self.paused and not self._paused:  # Nobody may ever resume it.
+                    raise ClusterError(f"{self.spec.name} is paused")
+            return outcome.result()
+        finally:
+            outcome.cancel()
 
     async def _listen(self, reader: asyncio.StreamReader) -> None:
         async for message in _messages(reader):

@@ -30,11 +30,15 @@ class Runner:
     def __init__(self, spec: NodeSpec, on_event: Callable[[Event], None], tally: Tally) -> None:
         self.spec = spec
         self.running = False
-        self.paused = False
+        self._paused = False
         self.was_opened = False
         self.pid = os.getpid()
         self._on_event = on_event
         self._tally = tally
+
+    @property
+    def paused(self) -> bool:
+        return self._paused
 
     @property
     def responsive(self) -> bool:
@@ -43,22 +47,22 @@ class Runner:
     async def open(self) -> None:
         """Create the node, with its locks and ports. `call(Node.start)` then starts it."""
         self._node = Node(self.spec, self._on_event, tally=self._tally)
-        self.running, self.paused, self.was_opened = True, False, True
+        self.running, self._paused, self.was_opened = True, False, True
 
     async def stop(self) -> None:
-        self.running = self.paused = False
+        self.running = self._paused = False
         await self._node.stop()
 
     async def kill(self) -> None:
-        self.running = self.paused = False
+        self.running = self._paused = False
         self._node.host.kill()
 
     async def pause(self) -> None:
-        self.paused = True
+        self._paused = True
         self._node.host.pause()
 
     async def resume(self) -> None:
-        self.paused = False
+        self._paused = False
         self._node.host.resume()
 
     @overload

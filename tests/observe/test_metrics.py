@@ -1,10 +1,13 @@
+import os
+import signal
+
 import pytest
 from confluent_kafka import Consumer, TopicPartition
 
 from minikafka import Cluster
 from minikafka.observe import prometheus
 from minikafka.observe.catalogue import CATALOGUE
-from tests.support import wait_until
+from tests.support import ClusterClient, wait_until
 
 
 @pytest.fixture(params=[False, True], ids=["in-process", "processes"])
@@ -20,6 +23,9 @@ def test_every_metric_of_the_catalogue_is_measured_and_survives_the_text_format(
     consumer = Consumer({"bootstrap.servers": cluster.bootstrap_servers, "group.id": group})
     consumer.commit(offsets=[TopicPartition("orders", 0, 1)], asynchronous=False)
     consumer.close()
+
+    with ClusterClient(cluster.bootstrap_servers) as client:
+        client.wait_for_topic("orders")[0].produce(b"not a batch")
 
     metrics = cluster.metrics()
 
@@ -58,3 +64,14 @@ def test_a_slow_follower_disk_shows_as_that_followers_append_time(cluster):
     metrics = cluster.metrics()
     assert metrics.value("ReplicaAppendTimeMs_count", broker=2) == 1
     assert metrics.value("ReplicaAppendTimeMs_sum", broker=2) >= 45
+
+
+def test_a_process_stopped_from_outside_is_reported_and_can_be_resumed():
+    with Cluster(2, processes=True) as cluster:
+        os.kill(cluster.broker(2).pid, signal.SIGSTOP)
+
+        wait_until(lambda: cluster.metrics().value("Up", broker=2) == 0)
+        assert cluster.broker(2).state == "paused"
+
+        cluster.broker(2).resume()
+        assert cluster.metrics().value("Up", broker=2) == 1
