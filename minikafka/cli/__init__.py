@@ -41,7 +41,7 @@ def main() -> None:
     elif arguments.subcommand is None:
         parser.print_help()
     else:
-        from minikafka.cluster.errors import ClusterError
+        from minikafka.cluster.errors import ClusterError, NodeBugError
         from minikafka.host.logger import printable
 
         try:
@@ -50,6 +50,8 @@ def main() -> None:
             sys.exit(128 + signal.SIGINT)
         except BrokenPipeError:
             sys.stdout = None  # The reader has all it wants, so nothing is left to flush.
+        except NodeBugError as error:
+            sys.exit("\n".join(map(printable, f"minikafka: {error}".rstrip().split("\n"))))
         except (ClusterError, ValueError, OSError) as error:
             cause = error
             if isinstance(error, OSError) and error.filename:

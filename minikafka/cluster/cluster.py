@@ -13,7 +13,7 @@ from minikafka.cluster.aio import Blocking
 from minikafka.cluster.client_config import Library, Role, client_config
 from minikafka.cluster.clock import Clock
 from minikafka.cluster.control.port import ControlPort
-from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.errors import ClusterError, check_type
 from minikafka.cluster.faults import topology
 from minikafka.cluster.faults.api import Faults
 from minikafka.cluster.faults.fault import Fault, inject
@@ -58,6 +58,12 @@ class Cluster(Blocking):
         control_port: int = 0,
     ) -> None:
         """Describe a cluster. It starts when its `with` or `async with` block is entered."""
+        numbers = {"brokers": brokers, "log_dirs": log_dirs, "first_id": first_id}
+        for name, number in (numbers | {"port": port, "control_port": control_port}).items():
+            check_type(name, number, int, "a whole number")
+        check_type("config", config, Mapping | None, "a dict")
+        if isinstance(listeners, str):
+            raise TypeError(f"listeners must be a list, not {listeners!r}")
         if not 1 <= brokers <= MAX_BROKERS:
             raise ValueError(f"a cluster has 1 to {MAX_BROKERS} brokers, not {brokers}")
         if not 0 <= first_id < 2**31 - MAX_BROKERS:

@@ -145,6 +145,8 @@ async def wait_for_lag(
 async def expire_member(supervisor: Supervisor, group: str, member: str | None) -> str:
     members = (await describe(supervisor, group)).members
     matches = [each.member_id for each in members if member is None or member in each[:3]]
+    if not members:
+        raise ClusterError(f"Group {group!r} has no members")
     if not matches:
         known = [each.member_id for each in members]
         raise ClusterError(f"Group {group!r} has no member {member!r}; its members are {known}")

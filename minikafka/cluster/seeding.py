@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from struct import iter_unpack
 
 from minikafka.cluster import topics
-from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.errors import ClusterError, check_type
 from minikafka.cluster.node import Node
 from minikafka.cluster.supervisor import Supervisor
 from minikafka.host.clock import wall_clock_ms
@@ -13,7 +13,8 @@ from minikafka.wire.errors import KafkaError
 from minikafka.wire.records import Record, build_batch
 
 Data = bytes | str | None
-Seed = Data | tuple[Data, Data] | tuple[Data, Data, Mapping[str, Data]]
+Headers = Mapping[str, Data] | Iterable[tuple[str, Data]]
+Seed = Data | tuple[Data, Data] | tuple[Data, Data, Headers]
 
 BATCH_BYTES = 16 * 1024
 TIMEOUT_MS = 30_000
@@ -30,6 +31,7 @@ async def produce(
         kind = type(seeds).__name__
         raise TypeError(f"records must be a list of values or of (key, value) pairs, not {kind}")
     timestamp_ms = wall_clock_ms() if timestamp_ms is None else timestamp_ms
+    check_type("timestamp_ms", timestamp_ms, int, "a whole number")
     records = [_record(seed, timestamp_ms) for seed in seeds]
     states = await topics.states(supervisor, topic, partition)
     shares: list[list[Record]] = [[] for _ in states]
@@ -70,7 +72,9 @@ def _in_batches(records: list[Record]) -> Iterator[list[Record]]:
 
 def _record(seed: Seed, timestamp_ms: int) -> Record:
     key, value, *rest = seed if isinstance(seed, tuple) else (None, seed)
-    headers = [(name.encode(), _bytes(data)) for each in rest for name, data in each.items()]
+    given = rest[0] if rest else ()
+    pairs = given.items() if isinstance(given, Mapping) else given
+    headers = [(name.encode(), _bytes(data)) for name, data in pairs]
     return Record(_bytes(key), _bytes(value), timestamp_ms, headers)
 
 

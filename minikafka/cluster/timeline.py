@@ -4,7 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Iterator
 
-from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.errors import NodeBugError
 from minikafka.host.clock import wall_clock_ms
 from minikafka.host.logger import Event, log_event, printable
 
@@ -47,7 +47,7 @@ class Timeline:
         bugs, self._bugs = self._bugs, []
         if bugs:
             details = "\n".join(f"[{bug.node}] {bug.traceback}" for bug in bugs)
-            raise ClusterError(f"A node met a bug in minikafka:\n{details}")
+            raise NodeBugError(f"A node met a bug in minikafka:\n{details}")
 
     def clear(self) -> None:
         self._events.clear()

@@ -1,10 +1,10 @@
 """Creating, reading and waiting on topics, for `Cluster`."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 
 from minikafka.cluster import probes
 from minikafka.cluster.clock import be_heard
-from minikafka.cluster.errors import ClusterError
+from minikafka.cluster.errors import ClusterError, check_type
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState, Record
 from minikafka.cluster.supervisor import Supervisor
@@ -30,6 +30,12 @@ async def create(
     assignment: Sequence[Sequence[int]],
 ) -> None:
     partitions, replication_factor = (-1 if each is None else each for each in shape)
+    check_type("name", name, str, "a string")
+    check_type("partitions", partitions, int, "a whole number")
+    check_type("replication_factor", replication_factor, int, "a whole number")
+    check_type("config", config, Mapping, "a dict")
+    for ids in assignment:
+        check_type("each partition's assignment", ids, Iterable, "a list of broker ids")
     topic = CreatableTopic(
         name,
         partitions,
@@ -71,6 +77,7 @@ def check(action: str, code: int, message: str | None = None) -> None:
 
 
 async def states(supervisor: Supervisor, topic: str, index: int | None) -> list[PartitionState]:
+    check_type("partition", index, int | None, "a whole number")
     found = await supervisor.partition_states(topic)
     if not found:
         raise ClusterError(f"There is no topic {topic!r}")
@@ -133,6 +140,8 @@ async def _wait(
     what: str,
     timeout_s: float,
 ) -> PartitionState:
+    check_type("partition", index, int, "a whole number")
+
     async def look() -> list[PartitionState]:
         return [
             each for each in await supervisor.partition_states(topic) if each.partition == index

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable
 from typing import TypeVar
 
-from minikafka.cluster.errors import ClusterError, WaitTimeoutError
+from minikafka.cluster.errors import ClusterError, WaitTimeoutError, check_type
 
 T = TypeVar("T")
 
@@ -22,6 +22,7 @@ async def wait_until(
     despite_errors: bool = False,
 ) -> T:
     """`despite_errors` is for when a topic, its leader or a coordinator may be on the way."""
+    check_type("timeout", timeout_s, int | float, "a number of seconds")
     loop = asyncio.get_running_loop()
     deadline, pause_s = loop.time() + timeout_s, 0.001
     while True:

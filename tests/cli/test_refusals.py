@@ -1,10 +1,14 @@
 """What `minikafka up` cannot do, it says in one line, with a non-zero status and no traceback."""
 
+import logging
 import re
 import socket
 
 import pytest
 
+from minikafka.cli import main
+from minikafka.cluster.timeline import Timeline
+from minikafka.host.logger import Event
 from tests.support import up
 from tests.support.command import refusal
 
@@ -88,3 +92,13 @@ def test_someone_elses_data_is_left_as_it_is(tmp_path, pattern, replacement, cau
     before = snapshot(meta.parent)
     assert cause in refused("--data-dir", tmp_path)
     assert snapshot(meta.parent) == before
+
+
+def test_a_bug_in_a_node_keeps_the_lines_of_its_traceback(monkeypatch):
+    timeline = Timeline()
+    timeline.record(Event(0, "broker-1", logging.ERROR, "Bug", "Traceback:\n  here\nOops: \x1b\n"))
+    monkeypatch.setattr("minikafka.cli.ctl.run", lambda _: timeline.raise_bugs())
+    monkeypatch.setattr("sys.argv", ["minikafka", "ctl", "status"])
+    with pytest.raises(SystemExit) as ended:
+        main()
+    assert ended.value.code.splitlines()[1:] == ["[broker-1] Traceback:", "  here", r"Oops: \x1b"]

@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeVar
 
 from minikafka.cluster import groups, topics
 from minikafka.cluster.aio import Blocking
+from minikafka.cluster.errors import check_type
 from minikafka.cluster.faults import injection, names, storage, topology
 from minikafka.cluster.faults.fault import Fault, RequestFault, RequestRecording, inject
 from minikafka.cluster.faults.registry import name_of
@@ -242,6 +243,8 @@ class Faults(Blocking):
     def _intercept(self, kind: type[F], verb: str, rule: RequestRule, times: int | None) -> F:
         if times is not None and (not isinstance(times, int) or times < 1):
             raise ValueError(f"times must be at least 1, or None for no limit, not {times!r}")
+        check_type("topic", rule.topic, str | None, "a string")
+        check_type("client_id", rule.client_id, str | None, "a string")
         if rule.node is not None:
             self._supervisor.node(rule.node)
         words = [verb, "every" if times is None else f"the next {times}"]
@@ -255,6 +258,8 @@ class Faults(Blocking):
         return kind(self._thread, self._supervisor, state)
 
     def _check_party(self, party: Party) -> None:
+        if not isinstance(party, int) and party not in ("controller", "clients"):
+            raise ValueError(f'a party is a broker\'s id, "controller" or "clients", not {party!r}')
         if party != "clients":
             self._supervisor.node(party)
 
