@@ -3,10 +3,9 @@
 import asyncio
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Coroutine
-from concurrent.futures import Future
 from typing import Any, Self
 
-from minikafka.cluster.loop_thread import CALLER_GONE
+from minikafka.cluster.loop_thread import Errand
 
 
 class Blocking:
@@ -47,15 +46,10 @@ class Awaiting:
             raise AttributeError(f"{name} is not a method: put .aio just before a method's name")
 
         async def call(*args: object, **kwargs: object) -> Any:
-            gone: Future[None] = Future()
-
-            def in_thread() -> Any:
-                CALLER_GONE.set(gone)
-                return method(*args, **kwargs)
-
+            errand = Errand()
             try:
-                return await asyncio.to_thread(in_thread)
+                return await asyncio.to_thread(errand.run, lambda: method(*args, **kwargs))
             finally:
-                gone.set_result(None)
+                errand.cancel()
 
         return call

@@ -2,7 +2,7 @@
 
 import asyncio
 import threading
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import CancelledError, Future
 from contextvars import ContextVar
 from typing import Any, TypeVar
@@ -12,14 +12,12 @@ from minikafka.cluster.runner import new_event_loop
 
 T = TypeVar("T")
 
-# In a thread that works for a coroutine: done once that coroutine has stopped waiting.
-CALLER_GONE: ContextVar[Future[None] | None] = ContextVar("CALLER_GONE", default=None)
+_errand: ContextVar["Errand | None"] = ContextVar("errand", default=None)
 
 
 class LoopThread:
     def __init__(self) -> None:
         self.loop = new_event_loop()
-        self._calls: dict[threading.Thread, Future[Any]] = {}
         self.closed = False
         self._closing = threading.Lock()  # A call that slipped in behind close() would never end.
         self._thread = threading.Thread(target=self._main, name="minikafka", daemon=True)
@@ -27,26 +25,21 @@ class LoopThread:
 
     def run(self, coroutine: Coroutine[Any, Any, T]) -> T:
         """Run a coroutine on the loop, and wait for it. Ctrl-C cancels it."""
-        caller = threading.current_thread()
+        __tracebackhide__ = True  # From pytest's reports.
         with self._closing:
             if self.closed:
                 coroutine.close()
                 raise ClusterError("The cluster has stopped")
             future = asyncio.run_coroutine_threadsafe(coroutine, self.loop)
-            self._calls[caller] = future
         try:
-            if caller_gone := CALLER_GONE.get():
-                caller_gone.add_done_callback(lambda _: future.cancel())
+            if errand := _errand.get():
+                errand.wait_on(future)
             return future.result()
         except CancelledError:
             raise ClusterError("The cluster has stopped") from None
+        except ClusterError as error:  # Its message says it all. Our frames would bury the test's.
+            raise error.with_traceback(None) from error.__cause__
         finally:
-            future.cancel()
-            self._calls.pop(caller, None)
-
-    def interrupt(self, caller: threading.Thread) -> None:
-        """Cancel what another thread is waiting for in `run`."""
-        if future := self._calls.get(caller):
             future.cancel()
 
     def close(self) -> None:
@@ -60,6 +53,29 @@ class LoopThread:
         loop.run_forever()
         loop.run_until_complete(_cancel_the_rest())
         loop.close()
+
+
+class Errand:
+    """Blocking work done for someone who may stop waiting: a coroutine, or an HTTP client."""
+
+    def __init__(self) -> None:
+        self._cancelled = False
+        self._call: Future[Any] | None = None
+
+    def run(self, work: Callable[[], T]) -> T:
+        _errand.set(self)
+        return work()
+
+    def cancel(self) -> None:
+        """From another thread, end the `LoopThread.run` that it is in, and any later one."""
+        self._cancelled = True
+        if self._call:
+            self._call.cancel()
+
+    def wait_on(self, call: Future[Any]) -> None:
+        self._call = call
+        if self._cancelled:
+            call.cancel()
 
 
 async def _cancel_the_rest() -> None:

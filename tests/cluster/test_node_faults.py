@@ -1,8 +1,11 @@
 """Stopping, crashing, freezing, adding and removing nodes."""
 
+import os
+import signal
+
 import pytest
 
-from minikafka import ClusterError
+from minikafka import Cluster, ClusterError
 from tests.cluster.support import in_both_modes, values
 from tests.support.waiting import wait_until
 
@@ -119,3 +122,10 @@ def test_clear_undoes_faults_that_depend_on_each_other(trio, clients):
     trio.faults.clear()
     assert trio.faults.active == []
     assert (trio.leader("orders"), clients.writer(trio).send("well")) == (1, None)
+
+
+def test_hits_are_counted_while_a_process_dies():
+    with Cluster(processes=True) as cluster:
+        fault = cluster.faults.record_requests("Produce")
+        os.kill(cluster.broker(1).pid, signal.SIGKILL)
+        assert fault.fired == 0

@@ -12,9 +12,9 @@ import pytest
 from confluent_kafka import Consumer, Producer
 
 from minikafka import Cluster
+from minikafka.cluster import topics
 from minikafka.cluster.control.routes import PAGES, ROUTES
 from minikafka.cluster.faults.api import Faults
-from tests.support.waiting import wait_until
 
 FAULTS = {
     "cut": {"source": 2, "target": "controller", "one_way": True},
@@ -102,6 +102,12 @@ def test_nodes_go_down_and_come_back(api):
     assert "Killing broker-1" in [event["message"] for event in api("GET", "/timeline")]
 
 
+def test_a_fault_on_a_link_can_be_waited_for(api):
+    fault = api("POST", "/faults/delay", source=1, target=2, seconds=0.001)
+    api("POST", "/topics/orders/records", records=["replicated"])
+    assert api("POST", f"/faults/{fault['id']}/wait")["fired"] >= 1
+
+
 def test_a_broker_is_replaced(api):
     assert api("POST", "/nodes")["id"] == 4
     api("DELETE", "/nodes/1")
@@ -159,7 +165,13 @@ def test_http_is_not_loaded_until_somebody_connects():
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "False\n"
 
 
-def test_stopping_ends_a_wait_and_leaves_no_thread_or_descriptor():
+def test_stopping_ends_a_wait_and_leaves_no_thread_or_descriptor(monkeypatch):
+    def announce(*arguments, wait=topics.wait_for_leader):
+        began.set()
+        return wait(*arguments)
+
+    began = threading.Event()
+    monkeypatch.setattr(topics, "wait_for_leader", announce)
     with Cluster():
         pass  # The event loop's library keeps a few descriptors from its first use.
     threads, descriptors = set(threading.enumerate()), psutil.Process().num_fds()
@@ -173,7 +185,7 @@ def test_stopping_ends_a_wait_and_leaves_no_thread_or_descriptor():
                 b"POST /v1/waits/leader HTTP/1.1\r\nHost: localhost\r\nContent-Type: "
                 b"application/json\r\nContent-Length: %d\r\n\r\n%s" % (len(body), body)
             )
-            wait_until(lambda: cluster._thread._calls, what="the wait to begin")
+            assert began.wait(30)
         assert set(threading.enumerate()) <= threads
         assert waiting.recv(1) == idle.recv(1) == b""
     assert psutil.Process().num_fds() <= descriptors

@@ -3,7 +3,7 @@
 import psutil
 import pytest
 
-from minikafka import Cluster
+from minikafka import Cluster, ClusterError
 
 BAD_REQUESTS = [
     ("GET /nowhere", None, 404, "no route"),
@@ -96,5 +96,5 @@ def test_the_control_port_does_not_follow_the_brokers_host():
 
 def test_a_control_port_in_use_is_named(live):
     port = int(live.control_url.rpartition(":")[2])
-    with pytest.raises(OSError, match=f"127.0.0.1:{port}"), Cluster(control_port=port):
+    with pytest.raises(ClusterError, match=f"127.0.0.1:{port}"), Cluster(control_port=port):
         pass

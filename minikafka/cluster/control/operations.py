@@ -120,7 +120,5 @@ def undo(fault: Fault) -> object:
 
 
 def wait(fault: Fault, times: int | None = None, timeout: float = DEFAULT_TIMEOUT_S) -> object:
-    if not isinstance(fault, RequestRecording):
-        raise ValueError(f"fault {fault.id} ({fault.description}) does not count requests")
     fault.wait(times, timeout=timeout)
     return show_fault(fault)

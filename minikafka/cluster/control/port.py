@@ -6,8 +6,9 @@ import threading
 from collections.abc import Collection
 from typing import TYPE_CHECKING
 
+from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.layout import LOOPBACK, join_address
-from minikafka.cluster.loop_thread import LoopThread
+from minikafka.cluster.loop_thread import Errand, LoopThread
 from minikafka.host.network import bind
 
 if TYPE_CHECKING:
@@ -30,8 +31,11 @@ class ControlPort:
         self._cluster = cluster
         self._thread = thread
         self._names = {name.lower() for name in ("localhost", host, *names)}
-        self._connections: dict[threading.Thread, socket.socket] = {}
-        self._listener = bind(host, port)
+        self._connections: dict[threading.Thread, tuple[socket.socket, Errand]] = {}
+        try:
+            self._listener = bind(host, port)
+        except OSError as error:
+            raise ClusterError(str(error)) from None
         self._listener.listen()  # At once, or a broker could still bind the same port.
         self._listener.setblocking(False)
         address = WILDCARDS.get(host, host), self._listener.getsockname()[1]
@@ -43,12 +47,11 @@ class ControlPort:
 
     def close(self) -> None:
         self._thread.run(self._stop_accepting())
-        for thread, connection in self._connections.copy().items():
+        for thread, (connection, errand) in self._connections.copy().items():
             with contextlib.suppress(OSError):
                 connection.shutdown(socket.SHUT_RDWR)
-            while thread.is_alive():  # It may be in a long wait, or about to begin one.
-                self._thread.interrupt(thread)
-                thread.join(0.005)
+            errand.cancel()  # It may be in a long wait, or about to begin one.
+            thread.join()
 
     async def _stop_accepting(self) -> None:
         self._thread.loop.remove_reader(self._listener.fileno())
@@ -63,10 +66,11 @@ class ControlPort:
         if len(self._connections) >= MAX_CONNECTIONS:
             connection.close()
             return
+        errand, serve = Errand(), lambda: self._serve(connection)
         thread = threading.Thread(
-            target=self._serve, args=[connection], name="minikafka-control", daemon=True
+            target=errand.run, args=[serve], name="minikafka-control", daemon=True
         )
-        self._connections[thread] = connection
+        self._connections[thread] = connection, errand
         thread.start()
 
     def _serve(self, connection: socket.socket) -> None:

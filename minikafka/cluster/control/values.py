@@ -7,7 +7,7 @@ from contextlib import suppress
 from types import NoneType, UnionType
 from typing import Any, Literal, Union, get_args, get_origin
 
-from minikafka.cluster.faults.fault import Fault, RequestRecording
+from minikafka.cluster.faults.fault import Fault
 from minikafka.cluster.handles import BrokerHandle, NodeHandle
 
 TYPE_NAMES = {
@@ -28,9 +28,8 @@ def to_json(value: object) -> Any:
             except UnicodeDecodeError:
                 return {"base64": b64encode(value).decode()}
         case Fault():
-            fired = value.fired if isinstance(value, RequestRecording) else None
             fields = {"id": value.id, "description": value.description, "active": value.active}
-            return fields | {"fired": fired}
+            return fields | {"fired": value.fired}
         case BrokerHandle():
             return {"id": value.id, "host": value.host, "port": value.port, **_process(value)}
         case NodeHandle():

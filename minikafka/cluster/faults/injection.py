@@ -1,6 +1,9 @@
 """Putting faults in force, and taking them back."""
 
+from contextlib import suppress
+
 from minikafka.cluster import probes
+from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults.registry import FaultState, name_of
 from minikafka.cluster.faults.rules import DiskRule, LinkRule, Party
 from minikafka.cluster.node import Node
@@ -59,7 +62,12 @@ async def bring_directories_online(supervisor: Supervisor, node: Runner) -> None
 
 async def count_hits(supervisor: Supervisor, fault: FaultState) -> int:
     """A process reports its hits ahead of its answer to any later call."""
-    await gather(each.call(probes.metadata_offset) for each in supervisor.nodes if each.responsive)
+
+    async def hear_from(node: Runner) -> None:
+        with suppress(ClusterError):  # It was signalled from outside, and will report no more.
+            await node.call(probes.metadata_offset)
+
+    await gather(hear_from(each) for each in supervisor.nodes if each.responsive)
     return fault.fired
 
 
