@@ -55,6 +55,12 @@ def test_a_whole_data_directory_is_printed_and_left_unchanged(data_dir):
     assert "producer_id=7 producer_epoch=0 last_sequence=9 last_offset=9" in output
 
 
+def test_seal_files_in_a_directory_are_passed_over(segment):
+    segment.write_bytes(batch(b"a"))
+    segment.with_suffix(".seal").write_bytes(b"not a segment")
+    assert dump(segment.parent) == dump(segment)
+
+
 @pytest.mark.java
 def test_kafkas_own_tool_finds_our_files_valid_and_agrees_with_us(data_dir):
     kinds = ".log", ".index", ".timeindex", ".snapshot"
