@@ -57,6 +57,11 @@ _SAME_VALUE = {
     for name in setting.synonyms
     if name != "log.flush.scheduler.interval.ms"
 }
+_DEFAULT_SYNONYMS = {
+    name: ConfigSynonym(name, setting.default, ConfigSource.DEFAULT_CONFIG)
+    for name, setting in BROKER_SETTINGS.items()
+    if setting.default is not None and "dynamic-only" not in setting.flags
+}
 
 
 def describe_resource(
@@ -111,8 +116,7 @@ def _broker_entry(key: str, text: str | None, synonyms: list[ConfigSynonym]) -> 
 
 def _synonyms(key: str, layers: Layers) -> list[ConfigSynonym]:
     names = _SAME_VALUE.get(key, [key])
-    setting = find_broker_setting(key)
-    if setting and setting.name != key:
+    if key not in BROKER_SETTINGS and (setting := find_broker_setting(key)):
         names = [key, setting.name]  # A listener's own value comes before the broker's.
     synonyms = [
         ConfigSynonym(name, layer[name], source)
@@ -120,10 +124,7 @@ def _synonyms(key: str, layers: Layers) -> list[ConfigSynonym]:
         for name in names
         if name in layer
     ]
-    for name in names:
-        known = BROKER_SETTINGS.get(name)
-        if known and known.default is not None and "dynamic-only" not in known.flags:
-            synonyms.append(ConfigSynonym(name, known.default, ConfigSource.DEFAULT_CONFIG))
+    synonyms += [_DEFAULT_SYNONYMS[name] for name in names if name in _DEFAULT_SYNONYMS]
     # Kafka starts the list at the key itself. So a topic whose retention comes from
     # log.retention.hours shows no synonyms, and calls that value a default.
     while synonyms and synonyms[0].name != key:

@@ -17,6 +17,7 @@ scope       `topic`, `group`, `client-metrics`, or how a broker setting can be a
 
 import pkgutil
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Any
 
 from minikafka.config.setting import ConfigType, Setting
@@ -75,14 +76,19 @@ def is_listener_key(key: str) -> bool:
 def validate_broker_values(settings: Mapping[str, str]) -> None:
     """Refuse a bad value of any known key. Unknown keys pass: in Kafka, plugins read them."""
     for key, text in settings.items():
-        if setting := find_broker_setting(key):
-            setting._replace(name=key).parse(text)
+        _parse(key, text)
 
 
 def broker_value(settings: Mapping[str, str], key: str) -> Any:
     """The value that `settings` give to a broker setting, or else its default."""
-    setting = BROKER_SETTINGS[key]
-    return setting.parse(settings.get(key, setting.default))
+    return _parse(key, settings.get(key, BROKER_SETTINGS[key].default))
+
+
+@lru_cache(maxsize=1024)
+def _parse(key: str, text: str | None) -> Any:
+    """Every node of every test's cluster has nearly the same settings. Do not change the result."""
+    setting = find_broker_setting(key)
+    return setting._replace(name=key).parse(text) if setting else None
 
 
 def declared_attributes(config_class: type) -> dict[str, str]:

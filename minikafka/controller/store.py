@@ -20,6 +20,7 @@ from minikafka.wire.codec import Chunk, Message, uuid_to_str
 from minikafka.wire.records import MAX_INT32, RecordBatch
 from minikafka.wire.topics import CLUSTER_METADATA, TopicPartition
 
+LOG_CONFIG = BrokerConfig({"message.max.bytes": MAX_INT32}).for_topic({})
 KEY = TopicPartition(CLUSTER_METADATA, 0)
 SYNC_RETRY_MS = 100
 
@@ -51,8 +52,7 @@ class MetadataStore:
         await self.directory.join_cluster(self.cluster_id)
         path = f"{self.directory.path}/{KEY}"
         self._host.disk.make_directory(path)
-        config = BrokerConfig({"message.max.bytes": MAX_INT32}).for_topic({})
-        self.log = load_log(self._host, path, KEY, METADATA_TOPIC_ID, config, recovery_point=0)
+        self.log = load_log(self._host, path, KEY, METADATA_TOPIC_ID, LOG_CONFIG, recovery_point=0)
         await self._host.disk.sync(path, self.directory.path, self.log.segments[-1].file.path)
         self.end_offset = self.log.log_end_offset
         self.log.update_high_watermark(self.end_offset)
