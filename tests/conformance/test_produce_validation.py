@@ -141,9 +141,10 @@ def test_part_of_a_second_batch_is_dropped(partition):
 @pytest.mark.parametrize("codec", ["none", "gzip"])
 @pytest.mark.parametrize("claimed", [-1, 999])
 def test_a_wrong_max_timestamp_is_corrected(partition, codec, claimed):
-    records = Record(b"a", timestamp=30), Record(b"b", timestamp=20)
+    latest = now_ms()  # Retention would take older records away under the test.
+    records = Record(b"a", timestamp=latest), Record(b"b", timestamp=latest - 10)
     partition.append(*records, codec=codec, max_timestamp=claimed)
-    assert partition.batches()[0].max_timestamp == 30
+    assert partition.batches()[0].max_timestamp == latest
 
 
 def test_max_message_bytes_bounds_the_whole_batch(cluster):

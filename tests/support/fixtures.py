@@ -22,7 +22,10 @@ def pytest_generate_tests(metafunc):
     options = metafunc.config.option
     starts_minikafka = options.broker == "minikafka" and not options.bootstrap_server
     if starts_minikafka and "mode_settings" in metafunc.fixturenames:
-        metafunc.parametrize("mode_settings", MINIKAFKA_MODES, indirect=True, scope="session")
+        # Programs that take seconds to start run in the default mode only.
+        slow = any(metafunc.definition.get_closest_marker(name) for name in ("java", "clients"))
+        modes = list(MINIKAFKA_MODES)[: 1 if slow else None]
+        metafunc.parametrize("mode_settings", modes, indirect=True, scope="session")
 
 
 @pytest.fixture(scope="session")
