@@ -61,7 +61,8 @@ def test_a_batch_is_stored_as_sent_but_for_its_offset_and_epoch(partition, codec
 def test_a_topic_with_its_own_codec_recompresses(cluster, target):
     setting = "uncompressed" if target == "none" else target
     partition = cluster.create_partition({"compression.type": setting})
-    records = [r._replace(timestamp=t) for r, t in zip(RECORDS, [20, 40, 10, 30], strict=True)]
+    times = [now_ms() - age_ms for age_ms in (300, 100, 400, 200)]
+    records = [r._replace(timestamp=t) for r, t in zip(RECORDS, times, strict=True)]
     producer_id = cluster.new_producer_id().producer_id
     for number, codec in enumerate(CODECS):
         sequence = number * len(records)
