@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from tests.support import Error, Record, unique_name, versions
+from tests.support import Error, Record, now_ms, unique_name, versions
 from tests.support.partition import EARLIEST, only
 
 HIGH_WATERMARK = -1
@@ -27,7 +27,7 @@ def test_records_below_the_offset_can_no_longer_be_fetched(partition, version):
 
 
 def test_the_start_may_fall_inside_a_batch(partition):
-    partition.append(*(Record(b"", timestamp=timestamp) for timestamp in (10, 20, 30)))
+    partition.append(*(Record(b"", timestamp=now_ms() - age_ms) for age_ms in (300, 200, 100)))
     assert outcome(partition, 1) == (Error.NONE, 1)
     assert partition.list_offset(EARLIEST).offset == 1
     assert partition.list_offset(0).offset == 1
