@@ -76,7 +76,7 @@ def test_a_topic_with_its_own_codec_recompresses(cluster, target):
     for stored in batches:
         assert [record._replace(offset=None) for record in stored.records] == records
         assert (stored.producer_id, stored.producer_epoch) == (producer_id, 3)
-        assert (stored.base_sequence, stored.max_timestamp) == (stored.base_offset, 40)
+        assert (stored.base_sequence, stored.max_timestamp) == (stored.base_offset, max(times))
         assert stored.leader_epoch == partition.leader_epoch
         assert target != "snappy" or stored.payload.startswith(XERIAL_HEADER)
 
