@@ -73,7 +73,10 @@ def pause_under_writes(story: Story, check_cause: Callable[[Story, Departure], N
         after.replica_nodes == [1, 2, 3] and after.leader_epoch == before.leader_epoch,
     )
     out_s = story.now()
-    story.expect("acks=all goes on with min.insync.replicas=2", lambda: len(writer.acks(out_s)))
+    story.expect(
+        "acks=all goes on with min.insync.replicas=2, for a second and more",
+        lambda: len(writer.acks(out_s + 1)),
+    )
     stall_s = max(each.latency_s for each in writer.acks())
     story.check(
         "Until then it stalled, with no error, waiting for the whole ISR",
