@@ -145,7 +145,7 @@ async def wait_for_lag(
 async def expire_member(supervisor: Supervisor, group: str, member: str | None) -> str:
     members = (await describe(supervisor, group)).members
     matches = [each.member_id for each in members if member is None or member in each[:3]]
-    if not members:
+    if not members and member is None:
         raise ClusterError(f"Group {group!r} has no members")
     if not matches:
         known = [each.member_id for each in members]
