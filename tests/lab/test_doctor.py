@@ -71,6 +71,10 @@ SERIES = {
     "disk, without a peer": (observed(out=[3], disk=[3], replicas=(1, 3)), [("slow-disk", 3)]),
     "link": (observed(out=[2], link=[2]), [("congested-link", 2)]),
     "pauses, which also slow fetches": (observed(out=[3], paused=[3]), [("process-pauses", 3)]),
+    "a pause that began before we looked, and another at the end": (
+        observed(out=[3], status="silent", during=[0, 1, 2, 3, 13, 14, 15, 16]),
+        [("process-pauses", 3)],
+    ),
     "the whole machine stalls": (
         observed(out=[3], disk=[3], paused=[1, 2, 3]),
         [("slow-disk", 3)],

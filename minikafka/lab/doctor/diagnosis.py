@@ -76,10 +76,10 @@ def _explain_silence(
             silences.append(history.times[min(at, len(statuses) - 1)] - history.times[start])
     still_silent_s = silences.pop() if known[-1] == "silent" else 0
     long_s = LONG_PAUSE * min(observation.lag_limit_s, observation.session_s)
-    if history.has_metrics:
-        pauses = [each for each in history.pauses_s(broker) if each >= long_s]
-        source = "By its own clock (EventLoopPauseMs) it stood still"
-    else:
+    pauses = [each for each in history.pauses_s(broker) if each >= long_s]
+    source = "By its own clock (EventLoopPauseMs) it stood still"
+    # The metrics cannot show a pause that was under way when we began: they have no "before".
+    if not pauses and (not history.has_metrics or known[0] == "silent"):
         pauses = [each for each in silences if each >= max(long_s, MIN_SILENCE_S)]
         source = "Like a paused process, or one behind a failing network, it did not answer us"
     if left_isr and pauses:
