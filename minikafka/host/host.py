@@ -11,7 +11,7 @@ import random
 import traceback
 from collections import deque
 from collections.abc import Callable, Coroutine
-from typing import Any, TypeVar
+from typing import Any
 
 from minikafka.host.clock import TICK_MS, Clock
 from minikafka.host.disk import Disk
@@ -20,8 +20,6 @@ from minikafka.host.network import Network
 from minikafka.host.tasks import Task
 from minikafka.host.timers import PeriodicCheck, Timer, TimerQueue
 from minikafka.observe.timing import Timing
-
-T = TypeVar("T")
 
 MIN_PAUSE_MS = 50
 # Out of descriptors or memory, or a name that differs from another only in case.
@@ -105,9 +103,6 @@ class Host:
         finally:
             timer.cancel()
         return True
-
-    def in_thread(self, function: Callable[[], T]) -> asyncio.Future[T]:
-        return self.loop.run_in_executor(None, function)
 
     def report_bug(self, error: BaseException) -> None:
         """An exception that nothing expected. The node goes on; a test that owns it fails."""
