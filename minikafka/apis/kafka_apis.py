@@ -14,7 +14,7 @@ from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from minikafka.network.request_channel import Request
+from minikafka.network.request_channel import Handle, Request
 from minikafka.wire.api_keys import API_SPECS, ApiKeys, versions_of
 from minikafka.wire.codec import Message
 from minikafka.wire.error_responses import error_response
@@ -81,14 +81,19 @@ class KafkaApis:
     def __init__(self, broker: Broker) -> None:
         self.versions = {int(key): versions_of(key) for key in sorted(HANDLED + FORWARDED)}
         self.versions[ApiKeys.END_TXN] = range(5)  # Version 5 is `transaction.version` 2.
+        # ACLs and quotas, where they are in force, put themselves in front of the handlers.
+        self.serve: Handle = self._dispatch
         self._broker = broker
 
     async def handle(self, request: Request[Any]) -> Message | None:
         try:
-            return await _handler(request.header.api_key)(self._broker, request)
+            return await self.serve(request)
         except KafkaError as error:
             response: Message = error_response(request.body, error)
             return response
+
+    def _dispatch(self, request: Request[Any]) -> Awaitable[Message | None]:
+        return _handler(request.header.api_key)(self._broker, request)
 
 
 @cache

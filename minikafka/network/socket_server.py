@@ -24,6 +24,7 @@ from minikafka.wire.api_keys import API_SPECS, ApiKeys, request_type
 from minikafka.wire.codec import MalformedMessageError
 from minikafka.wire.headers import read_request_header
 
+ANONYMOUS = "User:ANONYMOUS"
 MAX_PIPELINED_PRODUCES = 5
 PRODUCE = ApiKeys.PRODUCE.value
 
@@ -75,6 +76,7 @@ class Connection:
     def __init__(self, server: SocketServer, listener: str, socket: Socket) -> None:
         self.listener = listener
         self.socket = socket
+        self.principal = ANONYMOUS
         self.in_flight: deque[Request[Any]] = deque()
         self.was_active = True
         self.idle_since_ms = 0
