@@ -5,6 +5,7 @@ package, as pytest does for its plugin, costs nothing.
 """
 
 from importlib import import_module
+from os import environ  # noqa: TID251
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -23,6 +24,9 @@ _MODULES = {
     "Record": "probes",
     "WaitTimeoutError": "errors",
 }
+
+if environ.get("MINIKAFKA_PURE_PYTHON") == "1":
+    import_module("minikafka._build").use_source()
 
 
 def __getattr__(name: str) -> object:

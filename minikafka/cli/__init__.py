@@ -60,7 +60,7 @@ def main() -> None:
 
 
 def _version() -> str:
-    from minikafka.wire import record_walk
+    from minikafka._build import is_compiled
 
-    build = "pure Python" if record_walk.__file__.endswith(".py") else "compiled"
-    return f"minikafka {__version__} (protocol of Apache Kafka 4.3.1; record validation: {build})"
+    build = "compiled" if is_compiled() else "pure Python"
+    return f"minikafka {__version__} (protocol of Apache Kafka 4.3.1; core: {build})"
