@@ -36,6 +36,20 @@ def test_every_version_lists_kafkas_ranges(cluster, version):
         assert advertised[request_class(api, newest).__api_key__] == (oldest, newest), api
 
 
+@pytest.mark.parametrize(
+    ("feature", "level"),
+    [("metadata.version", 30), ("group.version", 1), ("eligible.leader.replicas.version", 1)],
+)
+def test_features_are_finalized_at_kafkas_levels(cluster, feature, level):
+    response = cluster.call("ApiVersions", **SOFTWARE)
+
+    (supported,) = (each for each in response.supported_features if each.name == feature)
+    (finalized,) = (each for each in response.finalized_features if each.name == feature)
+    assert supported.min_version <= level == supported.max_version
+    assert (finalized.min_version_level, finalized.max_version_level) == (level, level)
+    assert response.finalized_features_epoch >= 0
+
+
 def test_produce_is_advertised_from_v0_so_that_old_librdkafka_compresses(cluster):
     assert ranges(cluster.call("ApiVersions", 0))[0] == (0, 13)
 
