@@ -28,6 +28,8 @@ async def handle(
     request.keeps_handler = True
     for marker in request.body.markers:
         response.markers.append(result := WritableTxnMarkerResult(marker.producer_id))
+        bumps_epoch = marker.transaction_version >= 2
+        origin = AppendOrigin.EPOCH_BUMP if bumps_epoch else AppendOrigin.COORDINATOR
         for topic in marker.topics:
             answers = [WritableTxnMarkerPartitionResult(i) for i in topic.partition_indexes]
             result.topics.append(WritableTxnMarkerTopicResult(topic.name, answers))
@@ -43,10 +45,7 @@ async def handle(
                     marker.coordinator_epoch,
                     broker.host.clock.now_ms(),
                 )
-                append = replicas.append_to_local_log(
-                    partition, batch, -1, AppendOrigin.COORDINATOR
-                )
-                writes[await append] = answer
+                writes[await replicas.append_to_local_log(partition, batch, -1, origin)] = answer
     request.release_handler()
 
     await replicas.await_replication(writes, broker.config.request_timeout_ms)

@@ -51,10 +51,11 @@ class ProducerState:
 class VerificationGuard:
     """The coordinator's word that a producer's transaction includes this partition (KIP-890)."""
 
-    __slots__ = ("first_attempt", "verified_epoch")
+    __slots__ = ("bumps_epoch", "first_attempt", "verified_epoch")
 
     def __init__(self) -> None:
         self.verified_epoch: int | None = None
+        self.bumps_epoch = False  # Whether the marker will carry a higher epoch than the writes.
         self.first_attempt = (-1, MAX_INT32)  # The highest epoch tried, and its lowest sequence.
 
     def note_attempt(self, batch: RecordBatch) -> None:
@@ -96,6 +97,14 @@ class ProducerStateManager:
                     f"but {expected} comes next.",
                 )
         if batch.attributes & CONTROL:
+            if origin is AppendOrigin.EPOCH_BUMP and self.has_open_transaction(
+                batch.producer_id, batch.producer_epoch
+            ):
+                raise KafkaError(
+                    Errors.INVALID_PRODUCER_EPOCH,
+                    f"The marker is late: producer {batch.producer_id} has begun its next "
+                    f"transaction, in epoch {state.epoch}.",
+                )
             if (marker := batch.marker()) and marker[1] < state.coordinator_epoch:
                 raise KafkaError(
                     Errors.TRANSACTION_COORDINATOR_FENCED,
@@ -122,7 +131,7 @@ class ProducerStateManager:
         if is_first_write and batch.base_sequence > guard.first_attempt[1]:
             raise KafkaError(
                 Errors.OUT_OF_ORDER_SEQUENCE_NUMBER,
-                f"Producer {batch.producer_id} must first retry sequence {guard.first_attempt[1]}.",
+                f"Producer {batch.producer_id} must first send sequence {guard.first_attempt[1]}.",
             )
 
     def guard(self, producer_id: int) -> VerificationGuard:
@@ -161,9 +170,13 @@ class ProducerStateManager:
         if (marker := batch.marker()) is None:
             return None
         committed, state.coordinator_epoch = marker
-        if batch.producer_id in self.guards:
-            self.guards[batch.producer_id] = VerificationGuard()
         first_offset = self.open_transactions.pop(batch.producer_id, None)
+        guard = self.guards.get(batch.producer_id)
+        # A second copy of the last transaction's marker must not void the next one's guard.
+        if guard and not (
+            first_offset is None and guard.bumps_epoch and guard.verified_epoch == state.epoch
+        ):
+            self.guards[batch.producer_id] = VerificationGuard()
         if first_offset is None:
             return None
         self._unreplicated.append((first_offset, batch.base_offset))

@@ -37,6 +37,7 @@ MAX_RECORD_ERRORS = 1000
 class AppendOrigin(Enum):
     CLIENT = 1
     COORDINATOR = 2  # The broker's own writes: no sequence numbers, and markers are allowed.
+    EPOCH_BUMP = 3  # As COORDINATOR, for a marker one epoch above its transaction (KIP-890).
 
 
 class RecordValidationError(KafkaError):
