@@ -6,7 +6,7 @@ import asyncio
 import os
 import socket
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
@@ -30,11 +30,15 @@ class Receiver(Protocol):
     def connection_lost(self) -> None: ...
 
 
+Connect = Callable[[str, int, Callable[["Socket"], Receiver]], Awaitable["Socket"]]
+
+
 class Network:
     def __init__(self, host: Host) -> None:
         self.host = host
         self.sockets: dict[Socket, None] = {}
         self.listeners: list[Listener] = []
+        self.connect_securely: Connect | None = None  # Like `connect`, and then TLS or a login.
 
     def listen(self, address: str, port: int) -> Listener:
         """Bind now. Clients wait in the kernel's backlog until the listener is started."""
@@ -139,6 +143,9 @@ class Socket(asyncio.BufferedProtocol):
         if wanted != self._wants_input:
             self._wants_input = wanted
             self.update_reading()
+
+    def hand_over(self, receiver: Receiver) -> None:
+        self._receiver = receiver
 
     def close(self) -> None:
         """Close, after sending what has been written unless the peer has stopped reading."""

@@ -109,8 +109,9 @@ class _Link:
         return future
 
     async def _connect(self, address: tuple[str, int]) -> None:
+        connect = self._host.network.connect_securely or self._host.network.connect
         try:
-            socket = await self._host.network.connect(*address, lambda _: self)
+            socket = await connect(*address, lambda _: self)
         except OSError as error:
             self.close(error.strerror or str(error))
             return

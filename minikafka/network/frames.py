@@ -19,7 +19,8 @@ KEEP_BYTES = 4 * 1024 * 1024  # A larger buffer is let go once the frames are sm
 
 class FrameBuffer:
     def __init__(self, max_frame_bytes: int) -> None:
-        self._max_frame_bytes = max_frame_bytes
+        self.max_frame_bytes = max_frame_bytes
+        self.limit_name = "socket.request.max.bytes"
         self._buffer = memoryview(bytearray(INITIAL_BYTES))
         self._start = self._end = 0
         self._frame_bytes = 0  # Of the latest frame whose size we have seen, prefix included.
@@ -32,7 +33,7 @@ class FrameBuffer:
         if self._end - self._start < SIZE.size:
             return None
         (size,) = SIZE.unpack_from(self._buffer, self._start)
-        if not 0 <= size <= self._max_frame_bytes:
+        if not 0 <= size <= self.max_frame_bytes:
             raise MalformedMessageError(self._explain(size))
         self._frame_bytes = SIZE.size + size
         end = self._start + self._frame_bytes
@@ -78,7 +79,7 @@ class FrameBuffer:
     def _explain(self, size: int) -> str:
         first = bytes(self._buffer[self._start : self._start + SIZE.size])
         if first.startswith(b"\x16\x03"):
-            return "it began a TLS handshake, and this listener is PLAINTEXT"
+            return "it began a TLS handshake, and this listener has no TLS"
         if first in (b"GET ", b"POST", b"HEAD", b"PUT "):
             return "it sent HTTP, and this port speaks the Kafka protocol"
-        return f"a frame claims {size} bytes; socket.request.max.bytes is {self._max_frame_bytes}"
+        return f"a frame claims {size} bytes; {self.limit_name} is {self.max_frame_bytes}"

@@ -12,12 +12,12 @@ Mirrors Kafka's SocketServer, Acceptor and Processor, with the event loop for th
 """
 
 from collections import deque
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
 from minikafka.config import BrokerConfig, Endpoint
-from minikafka.host import Host, Socket, Turn
+from minikafka.host import Host, Receiver, Socket, Turn
 from minikafka.network.frames import READ_AHEAD_BYTES, FrameBuffer
 from minikafka.network.request_channel import Request, RequestChannel
 from minikafka.wire.api_keys import API_SPECS, ApiKeys, request_type
@@ -44,6 +44,8 @@ class SocketServer:
         self.versions = versions
         self.request_channel = request_channel
         self.connections: dict[Connection, None] = {}
+        # A node with TLS or SASL listeners puts itself in front of this.
+        self.accept: Callable[[str, Socket], Receiver] = partial(Connection, self)
         self.listeners = {
             endpoint.listener: host.network.listen(endpoint.host, endpoint.port)
             for endpoint in endpoints
@@ -51,7 +53,7 @@ class SocketServer:
 
     async def start(self) -> None:
         for name, listener in self.listeners.items():
-            await listener.start(partial(Connection, self, name))
+            await listener.start(partial(self.accept, name))
         self._close_idle_connections()
 
     def stop(self) -> None:
@@ -77,6 +79,8 @@ class Connection:
         self.listener = listener
         self.socket = socket
         self.principal = ANONYMOUS
+        # Sees each frame first, and says whether it has dealt with it.
+        self.authenticator: Callable[[memoryview], bool] | None = None
         self.in_flight: deque[Request[Any]] = deque()
         self.was_active = True
         self.idle_since_ms = 0
@@ -90,6 +94,9 @@ class Connection:
             not server.config.is_internal_listener(listener)
         ):
             self.close(f"max.connections is {server.config.max_connections}")
+
+    def limit_frames(self, max_bytes: int, setting: str) -> None:
+        self._frames.max_frame_bytes, self._frames.limit_name = max_bytes, setting
 
     def buffer_updated(self, size: int) -> None:
         self.was_active = True
@@ -149,6 +156,12 @@ class Connection:
 
     def _next_request(self) -> Request[Any] | None:
         frame = self._frames.next_frame()
+        while self.authenticator is not None:
+            if frame is None:
+                return None  # What has come so far may be a SASL token, which has no API key.
+            if not self.authenticator(frame):
+                break
+            frame = self._frames.next_frame()
         if frame is None:
             if (api_key := self._frames.next_api_key()) is not None:
                 self._served_versions(api_key)  # Refuse nonsense before buffering megabytes of it.
