@@ -27,6 +27,7 @@ from minikafka.wire.records import (
     NO_TIMESTAMP,
     RecordBatch,
 )
+from minikafka.wire.secrets import shown
 from minikafka.wire.topics import CLUSTER_METADATA
 
 FILE_NAME = re.compile(r"[0-9]{20}\.(log|index|timeindex|txnindex|snapshot)")
@@ -262,7 +263,7 @@ def _show(data: bytes | None) -> str:
 def _show_field(value: object) -> str:
     match value:
         case Structure():
-            fields = {name: _show_field(getattr(value, name)) for name in value.__slots__}
+            fields = {name: _show_field(shown(value, name)) for name in value.__slots__}
             return f"{type(value).__name__}({_line(**fields)})"
         case list():
             return f"[{', '.join(map(_show_field, value))}]"

@@ -20,6 +20,8 @@ from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sized
 from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
+from minikafka.wire.secrets import shown
+
 MAX_STRING_BYTES = 32767
 # A one-byte element decodes to an object a hundred times its size.
 MAX_ARRAY_ELEMENTS = 1_000_000
@@ -87,7 +89,7 @@ class Structure:
         return all(getattr(self, name) == getattr(other, name) for name in self.__slots__)
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={getattr(self, name)!r}" for name in self.__slots__)
+        fields = ", ".join(f"{name}={shown(self, name)!r}" for name in self.__slots__)
         return f"{type(self).__name__}({fields})"
 
 

@@ -24,6 +24,7 @@ from minikafka.wire.messages.fetch import (
     FetchResponse,
     PartitionData,
 )
+from minikafka.wire.secrets import shown
 
 TOPIC_LISTS = ("topics", "topic_data", "topic_names", "topic_partitions", "v3_and_below_topics")
 SESSION_ERRORS = (Errors.FETCH_SESSION_ID_NOT_FOUND, Errors.INVALID_FETCH_SESSION_EPOCH)
@@ -210,7 +211,7 @@ def _entries(structure: Structure) -> Iterator[object]:
 
 def _plain(value: object) -> Any:
     if isinstance(value, Structure):
-        return {field: _plain(getattr(value, field)) for field in value.__slots__}
+        return {field: _plain(shown(value, field)) for field in value.__slots__}
     if isinstance(value, list):
         return [_plain(each) for each in value]
     return len(value) if isinstance(value, memoryview) else value
