@@ -38,9 +38,12 @@ if TYPE_CHECKING:
     from minikafka.coordinator.group.coordinator import GroupCoordinator
     from minikafka.coordinator.transaction.coordinator import TransactionCoordinator
     from minikafka.coordinator.transaction.verifier import TransactionVerifier
+    from minikafka.quota.client_quotas import ClientQuotas
+    from minikafka.quota.replication import ReplicationQuotas
 
 FORWARD_TIMEOUT_MS = 60_000
 HANDOVER_MS = 500
+REPLICATION_RATES = "leader.replication.throttled.rate", "follower.replication.throttled.rate"
 
 
 class Broker:
@@ -68,6 +71,12 @@ class Broker:
         self.replica_manager.leadership_listeners.append(self._wake_coordinator)
         self.log_mover = LogMover(host, config, self.log_manager)
         host.on_disk_failure = self._take_directory_offline
+        self.client_quotas: ClientQuotas | None = None
+        self.replication_quotas: ReplicationQuotas | None = None
+        if config.replica_selector_class is not None:
+            from minikafka.rack.replica_selector import install_replica_selector
+
+            install_replica_selector(self)
         self.apis = KafkaApis(self)
         self.request_channel = RequestChannel(host, config, self.apis.handle)
         self.socket_server = SocketServer(
@@ -108,6 +117,7 @@ class Broker:
 
         # Act on nothing before our own registration: what precedes it is history.
         metadata.publishers.append(self._apply_broker_config)
+        metadata.publishers.append(self._enforce_quotas)
         self.host.spawn(metadata.follow(self._metadata_client, self.id))
         await metadata.changed.until(lambda: metadata.next_offset > lifecycle.broker_epoch)
         self.log_mover.recover()
@@ -157,6 +167,17 @@ class Broker:
 
         if directory := self.log_manager.take_offline(path):
             self.host.spawn(handle_log_dir_failure(self, directory))
+
+    def _enforce_quotas(self, _: MetadataDelta) -> None:
+        """Nothing is measured until somebody sets a limit."""
+        if self.metadata.client_quotas and not self.client_quotas:
+            from minikafka.quota.client_quotas import ClientQuotas
+
+            self.client_quotas = ClientQuotas(self)
+        if any(map(self.config.is_set, REPLICATION_RATES)) and not self.replication_quotas:
+            from minikafka.quota.replication import ReplicationQuotas
+
+            self.replication_quotas = ReplicationQuotas(self)
 
     def _apply_broker_config(self, delta: MetadataDelta) -> None:
         if any(kind == ResourceType.BROKER for kind, _ in delta.configs):

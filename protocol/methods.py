@@ -13,7 +13,13 @@ from protocol.parser import FIXED_FORMATS, Field, Struct
 
 Lines = list[str]
 
-PYTHON_TYPES = {"bool": "bool", "uuid": "bytes", "string": "str", "bytes": "bytes"}
+PYTHON_TYPES = {
+    "bool": "bool",
+    "float64": "float",
+    "uuid": "bytes",
+    "string": "str",
+    "bytes": "bytes",
+}
 ZERO_VALUES = {"bool": "False", "uuid": "codec.ZERO_UUID", "string": '""', "bytes": 'b""'}
 LITERALS = {"null": "None", "true": "True", "false": "False"}
 

@@ -16,6 +16,7 @@ FIXED_FORMATS = {
     "uint16": "H",
     "int32": "i",
     "int64": "q",
+    "float64": "d",
     "uuid": "16s",
 }
 PRIMITIVES = {*FIXED_FORMATS, "string", "bytes", "records"}

@@ -27,7 +27,7 @@ WRONG_LEADER = (Errors.NOT_LEADER_OR_FOLLOWER, Errors.FENCED_LEADER_EPOCH)
 
 async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchResponse:
     replicas, sessions = broker.replica_manager, broker.replica_manager.fetch_sessions
-    params = _params(broker, request.body, request.version)
+    params = _params(broker, request)
     request.kind = "FetchFollower" if params.is_follower else "FetchConsumer"
     try:
         session = sessions.open(request.body, request.version, params)
@@ -44,6 +44,9 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
     finally:
         if serving:
             serving.stop(broker.host.clock.stopwatch())
+    quotas = broker.client_quotas
+    if quotas and (throttled := quotas.throttle_fetch(request, session, results)):
+        return throttled
 
     response = FetchResponse(session_id=session.id)
     topic: str | bytes | None = None
@@ -63,7 +66,8 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
     return response
 
 
-def _params(broker: Broker, body: FetchRequest, version: int) -> FetchParams:
+def _params(broker: Broker, request: Request[FetchRequest]) -> FetchParams:
+    body, version = request.body, request.version
     replica_id, replica_epoch = body.replica_id, -1
     if body.replica_state:
         replica_id, replica_epoch = body.replica_state.replica_id, body.replica_state.replica_epoch
@@ -81,6 +85,9 @@ def _params(broker: Broker, body: FetchRequest, version: int) -> FetchParams:
         min(body.min_bytes, max(max_bytes, 1)),
         max_bytes,
         body.max_wait_ms,
+        body.rack_id,
+        request.connection.listener,
+        is_follower and broker.config.replica_selector_class is not None,
     )
 
 

@@ -64,6 +64,15 @@ class BrokerConfig:
     replica_socket_timeout_ms: int
     replica_high_watermark_checkpoint_interval_ms: int
 
+    # Quotas and racks
+    quota_window_num: int
+    quota_window_size_seconds: int
+    replication_quota_window_num: int
+    replication_quota_window_size_seconds: int
+    leader_replication_throttled_rate: int
+    follower_replication_throttled_rate: int
+    replica_selector_class: str | None
+
     # Membership and elections
     broker_heartbeat_interval_ms: int
     broker_session_timeout_ms: int

@@ -25,8 +25,10 @@ class LogConfig:
     delete_retention_ms: int
     flush_messages: int
     flush_ms: int
+    follower_replication_throttled_replicas: list[str]
     index_interval_bytes: int
     internal_segment_bytes: int | None
+    leader_replication_throttled_replicas: list[str]
     max_compaction_lag_ms: int
     max_message_bytes: int
     message_timestamp_after_max_ms: int

@@ -32,6 +32,7 @@ ADMIN_OPERATIONS: dict[int, str] = {
     ApiKeys.CREATE_PARTITIONS: "partitions",
     ApiKeys.ALTER_CONFIGS: "configs",
     ApiKeys.INCREMENTAL_ALTER_CONFIGS: "configs",
+    ApiKeys.ALTER_CLIENT_QUOTAS: "client_quotas",
     ApiKeys.ELECT_LEADERS: "elect_leaders",
     ApiKeys.ALTER_PARTITION_REASSIGNMENTS: "reassignment",
     ApiKeys.LIST_PARTITION_REASSIGNMENTS: "reassignment",

@@ -14,6 +14,7 @@ from enum import IntEnum
 from minikafka.wire.codec import Message
 from minikafka.wire.messages.metadata_records import (
     BrokerRegistrationChangeRecord,
+    ClientQuotaRecord,
     ConfigRecord,
     PartitionRecord,
     ProducerIdsRecord,
@@ -26,6 +27,9 @@ from minikafka.wire.messages.metadata_records import (
 NO_LEADER = -1
 FENCE, UNFENCE = 1, -1
 UNASSIGNED_DIRECTORY, LOST_DIRECTORY = (1).to_bytes(16), (2).to_bytes(16)
+
+# Whose quota: pairs of a type ("user", "client-id") and a name, which is None for the default.
+QuotaEntity = frozenset[tuple[str, str | None]]
 
 
 class ResourceType(IntEnum):
@@ -67,6 +71,7 @@ class MetadataImage:
         self.partition_count = 0
         self.deleted_topic_ids: set[bytes] = set()
         self.configs: dict[tuple[int, str], dict[str, str]] = {}
+        self.client_quotas: dict[QuotaEntity, dict[str, float]] = {}
         self.next_producer_id = 0
 
     def replay(self, record: Message, delta: MetadataDelta) -> None:
@@ -95,6 +100,8 @@ class MetadataImage:
                 else:
                     self.configs.setdefault(resource, {})[record.name] = record.value
                 delta.configs.add(resource)
+            case ClientQuotaRecord():
+                self._replay_client_quota(record)
             case RegisterBrokerRecord():
                 self.brokers[record.broker_id] = record
                 delta.brokers.add(record.broker_id)
@@ -106,6 +113,16 @@ class MetadataImage:
                 delta.brokers.add(record.broker_id)
             case ProducerIdsRecord():
                 self.next_producer_id = record.next_producer_id
+
+    def _replay_client_quota(self, record: ClientQuotaRecord) -> None:
+        entity = frozenset((each.entity_type, each.entity_name) for each in record.entity)
+        quotas = self.client_quotas.setdefault(entity, {})
+        if record.remove:
+            quotas.pop(record.key, None)
+        else:
+            quotas[record.key] = record.value
+        if not quotas:
+            del self.client_quotas[entity]
 
     def is_active(self, broker_id: int) -> bool:
         """Registered and not fenced: fit to lead and to be in an ISR."""

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from minikafka.wire.codec import Message
 from minikafka.wire.messages.metadata_records import (
     BrokerRegistrationChangeRecord,
+    ClientQuotaRecord,
     ConfigRecord,
     PartitionRecord,
     ProducerIdsRecord,
@@ -26,6 +27,7 @@ RECORD_TYPES: dict[int, type[Message]] = {
         RemoveTopicRecord,
         PartitionRecord,
         ConfigRecord,
+        ClientQuotaRecord,
         ProducerIdsRecord,
     )
 }

@@ -88,6 +88,7 @@ class Connection:
         self._frames = FrameBuffer(server.config.socket_request_max_bytes)
         self.get_buffer = self._frames.get_buffer
         self._processing = self._closed = self._resting = False
+        self._throttles = 0
         server.connections[self] = None
         # A limit that shut out the cluster's own nodes could never be raised again.
         if len(server.connections) > server.config.max_connections and (
@@ -142,8 +143,17 @@ class Connection:
         self._resting = False
         self.process()
 
+    def throttle(self, duration_ms: int) -> None:
+        """Start no request for a while. Responses still leave (KIP-219)."""
+        self._throttles += 1
+        self._server.host.call_later(duration_ms, self._end_throttle)
+
+    def _end_throttle(self) -> None:
+        self._throttles -= 1
+        self.process()
+
     def _is_muted(self) -> bool:
-        if self._resting:
+        if self._resting or self._throttles:
             return True
         if self.socket.congested or not self._server.request_channel.has_room(self.process):
             return True

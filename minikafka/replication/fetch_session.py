@@ -39,6 +39,9 @@ class FetchParams(NamedTuple):
     min_bytes: int
     max_bytes: int
     max_wait_ms: int
+    client_rack: str
+    listener: str
+    awaits_high_watermark: bool  # A follower that serves consumers must learn of it at once.
 
 
 class FetchTarget:
@@ -98,7 +101,7 @@ class FetchSessionCache:
         session = self.sessions.get(request.session_id)
         if request.session_epoch in (INITIAL_EPOCH, FINAL_EPOCH):
             if session:
-                self._close(session)
+                self.close(session)
             wanted = request.session_epoch == INITIAL_EPOCH and bool(request.topics)
             kept = wanted and self._make_room(params.is_follower, now_ms)
             session = FetchSession(self._new_id() if kept else NO_SESSION, uses_ids)
@@ -158,6 +161,7 @@ class FetchSessionCache:
         for target, data in results.items():
             offsets = data.high_watermark, data.last_stable_offset, data.log_start_offset
             eventful = data.records or data.error_code or data.diverging_epoch
+            eventful = eventful or data.preferred_read_replica >= 0
             if eventful or offsets != target.last_sent:
                 news[target], target.last_sent = data, offsets
             if data.records:  # To the back of the line, so that it cannot starve the others.
@@ -191,7 +195,7 @@ class FetchSessionCache:
             offset = target.fetch_offset
             follower.update_fetch_state(offset, offset, session.last_used_ms)
 
-    def _close(self, session: FetchSession) -> None:
+    def close(self, session: FetchSession) -> None:
         del self.sessions[session.id]
         for target in session.targets.values():
             self._wake(target)
@@ -202,7 +206,7 @@ class FetchSessionCache:
         for session in self.sessions.values():
             stale = now_ms - session.last_used_ms > EVICTION_MS
             if stale or (for_follower and session.follower_id < 0):
-                self._close(session)
+                self.close(session)
                 return True
         return False
 

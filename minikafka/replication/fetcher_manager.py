@@ -14,7 +14,7 @@ from minikafka.log.manager import LogManager
 from minikafka.metadata.cache import MetadataCache
 from minikafka.metadata.image import MetadataDelta
 from minikafka.replication.partition import Partition
-from minikafka.replication.replica_fetcher import FetcherStats, ReplicaFetcher
+from minikafka.replication.replica_fetcher import FetcherStats, ReplicaFetcher, ReplicaQuota
 
 
 class ReplicaFetcherManager:
@@ -29,6 +29,7 @@ class ReplicaFetcherManager:
         self.fetchers: dict[tuple[int, int], ReplicaFetcher] = {}  # By leader and number.
         self.stats: defaultdict[int, FetcherStats] = defaultdict(FetcherStats)  # By leader.
         self._fetcher_of: dict[Partition, ReplicaFetcher] = {}
+        self._quota: ReplicaQuota | None = None
         self._count = config.num_replica_fetchers
         self._config = config
         self._new_fetcher = partial(ReplicaFetcher, host, config, metadata, log_manager, on_change)
@@ -38,12 +39,18 @@ class ReplicaFetcherManager:
         key = partition.state.leader, (crc32(topic.encode()) + index) % self._count
         if key not in self.fetchers:
             self.fetchers[key] = self._new_fetcher(*key, self.stats[key[0]])
+            self.fetchers[key].quota = self._quota
         self._fetcher_of[partition] = self.fetchers[key]
         self.fetchers[key].add(partition)
 
     def remove(self, partition: Partition) -> None:
         if fetcher := self._fetcher_of.pop(partition, None):
             fetcher.remove(partition)
+
+    def set_quota(self, quota: ReplicaQuota) -> None:
+        self._quota = quota
+        for fetcher in self.fetchers.values():
+            fetcher.quota = quota
 
     def on_metadata(self, delta: MetadataDelta) -> None:
         if self._count != self._config.num_replica_fetchers:

@@ -108,8 +108,10 @@ class DelayedFetch(DelayedOperation):
         if params.is_follower and 0 <= target.log_start_offset < log.log_start_offset:
             return True  # A DeleteRecords may be waiting for it to follow.
         end_offset = changed.readable_end(params)
+        if params.awaits_high_watermark and self.has_new_high_watermark(changed):
+            return True
         if offset >= end_offset:
-            return False  # A higher high watermark alone does not wake a follower.
+            return False  # Otherwise a higher high watermark alone does not wake a follower.
         if params.min_bytes <= 1:
             return True
         later_segments = log.segments_from(offset)[1:]
@@ -117,3 +119,7 @@ class DelayedFetch(DelayedOperation):
             return True  # A read stops at the end of its segment, and this one will not grow.
         self._sizes[changed] = min(log.bytes_between(offset, end_offset), target.max_bytes)
         return sum(self._sizes.values()) >= params.min_bytes
+
+    def has_new_high_watermark(self, partition: Partition) -> bool:
+        sent = self._session.by_partition[partition].last_sent
+        return sent is not None and sent[0] != partition.log.high_watermark

@@ -9,7 +9,7 @@ Mirrors Kafka's AbstractFetcherThread and ReplicaFetcherThread.
 """
 
 from collections.abc import Callable
-from typing import cast
+from typing import Protocol, cast
 
 from minikafka.config import BrokerConfig
 from minikafka.host import Host, Signal, Timer
@@ -68,6 +68,14 @@ class PartitionFetchState:
         self.leader_high_watermark = 0
 
 
+class ReplicaQuota(Protocol):
+    """A limit on how fast this broker copies what it lacks."""
+
+    def delay_ms(self, state: PartitionFetchState) -> int: ...
+
+    def record(self, partition: Partition, size: int) -> None: ...
+
+
 class FetcherStats:
     def __init__(self) -> None:
         self.bytes = 0
@@ -92,6 +100,7 @@ class ReplicaFetcher:
         self.leader_id = leader_id
         self.states: dict[Key, PartitionFetchState] = {}
         self.rounds = 0
+        self.quota: ReplicaQuota | None = None
         self._stats = stats
         self._host = host
         self._config = config
@@ -160,7 +169,10 @@ class ReplicaFetcher:
         )
         for key in self.states if self._session_epoch == INITIAL_EPOCH else self._changed:
             topic_id, index = key
-            if (state := self.states.get(key)) is None or key in self._delayed:
+            state = self.states.get(key)
+            if self.quota and state and (delay_ms := self.quota.delay_ms(state)):
+                self._leave_out(state, delay_ms)
+            if state is None or key in self._delayed:
                 request.forgotten_topics_data.append(ForgottenTopic("", topic_id, [index]))
                 continue
             state.requested = self._position(state.partition)
@@ -218,6 +230,8 @@ class ReplicaFetcher:
                 self._stats.appending.stop(self._host.clock.stopwatch())
             self._stats.append_time.add(self._host.clock.stopwatch() - started_at)
             self._stats.bytes += len(records)
+            if self.quota:
+                self.quota.record(state.partition, len(records))
         state.leader_high_watermark = data.high_watermark
         log.update_high_watermark(data.high_watermark)
         if (start_offset := min(data.log_start_offset, log.high_watermark)) > log.log_start_offset:
@@ -312,9 +326,13 @@ class ReplicaFetcher:
                 source = f"{state.partition.key} from broker {self.leader_id}"
                 self._host.logger.error(f"Cannot replicate {source}: {error}")
             state.backoff_ms = limit_ms
+        self._leave_out(state, state.backoff_ms)
+
+    def _leave_out(self, state: PartitionFetchState, delay_ms: int) -> None:
         key, state.requested = state.key, None
         self._changed[key] = None
-        self._delayed[key] = self._host.call_later(state.backoff_ms, lambda: self._resume(key))
+        if key not in self._delayed:
+            self._delayed[key] = self._host.call_later(delay_ms, lambda: self._resume(key))
 
     def _resume(self, key: Key) -> None:
         if timer := self._delayed.pop(key, None):

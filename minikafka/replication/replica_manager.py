@@ -87,6 +87,8 @@ class ReplicaManager:
         self.fetchers = ReplicaFetcherManager(host, config, metadata, log_manager, self.on_change)
         # Told when a partition enters a new leader epoch or leaves this broker.
         self.leadership_listeners: list[Callable[[Partition], None]] = []
+        # May withhold what a fetch has read: the replication throttle and the replica selector.
+        self.fetch_filters: list[Callable[[FetchParams, FetchTarget, PartitionData], None]] = []
         self.append_time = Timing()
         self.serving: dict[int, Occupancy] = {}  # The fetches of each follower.
         self.isr_shrinks = self.isr_expands = 0
@@ -162,6 +164,8 @@ class ReplicaManager:
         for target, data in results.items():
             if data.error_code or data.diverging_epoch or target.partition is None:
                 return results
+            if data.preferred_read_replica >= 0:
+                return results
             sizes[target.partition] = len(data.records or b"")
             session.by_partition[target.partition] = target
         if (
@@ -173,6 +177,8 @@ class ReplicaManager:
         operation = DelayedFetch(self._host, params, session, sizes)
         if any(size and operation.is_satisfied(partition) for partition, size in sizes.items()):
             return results
+        if params.awaits_high_watermark and any(map(operation.has_new_high_watermark, sizes)):
+            return self._read_from_log(params, session, count_follower=False)
         session.parked = operation
         await self.fetch_purgatory.wait(operation, sizes, params.max_wait_ms)
         if session.parked is operation:  # Or a new connection has taken the session over.
@@ -201,6 +207,8 @@ class ReplicaManager:
             else:
                 if count_follower and data.diverging_epoch is None:
                     partition.update_follower_fetch_state(params, target, session.last_used_ms)
+                for fetch_filter in self.fetch_filters:
+                    fetch_filter(params, target, data)
                 if data.records:
                     bytes_left, nothing_yet = max(0, bytes_left - len(data.records)), False
             results[target] = data

@@ -42,6 +42,7 @@ PATHS: dict[str, list[str]] = {
     "AlterConfigs": ["responses=resources"],
     "IncrementalAlterConfigs": ["responses=resources"],
     "AlterReplicaLogDirs": ["-=dirs results=topics partitions=partitions:partition_index"],
+    "AlterClientQuotas": ["entries"],
     "CreatePartitions": ["results=topics"],
     "DeleteGroups": ["results=groups_names:group_id"],
     "ElectLeaders": [
@@ -60,6 +61,7 @@ IDENTITIES = {
     "partition_index": "partition_index partition",
     "topic_name": "name topic_name",
     "producer_id": "producer_id",
+    "entity": "entity",
 }
 UNKNOWN_VALUES: dict[str, object] = {
     **dict.fromkeys(("base_offset", "committed_offset", "high_watermark", "low_watermark"), -1),

@@ -148,6 +148,8 @@ def random_primitive(rng, kafka_type):
             return rng.randrange(-1, 2**31) * MILLISECOND
         case "datetime_i64":
             return EPOCH + rng.randrange(2**31) * 1000 * MILLISECOND
+        case "float64":
+            return rng.uniform(-1e9, 1e9)
         case "uint16":
             return rng.randrange(2**16)
         case _:

@@ -50,6 +50,8 @@ API_SPECS: dict[int, ApiSpec] = {
     45: ApiSpec("AlterPartitionReassignments", "alter_partition_reassignments", 0, 1, 0),
     46: ApiSpec("ListPartitionReassignments", "list_partition_reassignments", 0, 0, 0),
     47: ApiSpec("OffsetDelete", "offset_delete", 0, 0, 32767),
+    48: ApiSpec("DescribeClientQuotas", "describe_client_quotas", 0, 1, 1),
+    49: ApiSpec("AlterClientQuotas", "alter_client_quotas", 0, 1, 1),
     55: ApiSpec("DescribeQuorum", "describe_quorum", 0, 2, 0),
     56: ApiSpec("AlterPartition", "alter_partition", 2, 3, 0),
     60: ApiSpec("DescribeCluster", "describe_cluster", 0, 2, 0),

@@ -10,6 +10,7 @@ from minikafka.wire import codec
 
 _Hh = Struct(">Hh")
 _b = Struct(">b")
+_dt = Struct(">d?")
 _hh = Struct(">hh")
 _i = Struct(">i")
 _iii = Struct(">iii")
@@ -563,6 +564,67 @@ class ConfigRecord(codec.Message):
         codec.write_string(out, self.resource_name, flexible)
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.value, flexible)
+        out.append(0)
+
+
+class ClientQuotaRecord(codec.Message):
+    __slots__ = ("entity", "key", "value", "remove")
+    API_KEY = 14
+    MIN_VERSION = 0
+    MAX_VERSION = 0
+    FIRST_FLEXIBLE_VERSION = 0
+
+    def __init__(self, entity: list[EntityData] = codec.NEW_LIST, key: str = "", value: float = 0, remove: bool = False) -> None:
+        self.entity = [] if entity is codec.NEW_LIST else entity
+        self.key = key
+        self.value = value
+        self.remove = remove
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        flexible = version >= 0
+        entity, at = codec.read_array(data, at, flexible, EntityData.read_from, version)
+        if entity is None:
+            raise codec.unexpected_null("entity")
+        key, at = codec.read_string(data, at, flexible)
+        if key is None:
+            raise codec.unexpected_null("key")
+        value, remove = _dt.unpack_from(data, at)
+        at += 9
+        at = codec.skip_tags(data, at) if data[at] else at + 1
+        return cls(entity, key, value, remove), at
+
+    def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
+        flexible = version >= 0
+        codec.write_length(out, self.entity, flexible)
+        for entity_element in self.entity:
+            entity_element.write_to(out, chunks, version)
+        codec.write_string(out, self.key, flexible)
+        out += _dt.pack(self.value, self.remove)
+        out.append(0)
+
+
+class EntityData(codec.Structure):
+    __slots__ = ("entity_type", "entity_name")
+
+    def __init__(self, entity_type: str = "", entity_name: str | None = "") -> None:
+        self.entity_type = entity_type
+        self.entity_name = entity_name
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        flexible = version >= 0
+        entity_type, at = codec.read_string(data, at, flexible)
+        if entity_type is None:
+            raise codec.unexpected_null("entity_type")
+        entity_name, at = codec.read_string(data, at, flexible)
+        at = codec.skip_tags(data, at) if data[at] else at + 1
+        return cls(entity_type, entity_name), at
+
+    def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
+        flexible = version >= 0
+        codec.write_string(out, self.entity_type, flexible)
+        codec.write_string(out, self.entity_name, flexible)
         out.append(0)
 
 

@@ -1,0 +1,1 @@
+"""Limits on how fast clients and catching-up replicas may move bytes."""
