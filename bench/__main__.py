@@ -1,74 +1,96 @@
-"""Measure minikafka, beside Apache Kafka when that is installed."""
+"""Measure minikafka beside each of its peers that is installed."""
 
 import argparse
 import json
-import os
-import platform
-import signal
 import sys
 from pathlib import Path
 
+from markdown_it import MarkdownIt
+
+from bench import command, contenders
 from bench.report import Report
-from bench.servers import KAFKA, MINIKAFKA, UNPIPELINED, BenchError
 from bench.suite import CLUSTERS, FULL, QUICK, measure_cluster
 from bench.workloads import WORKLOADS
-from minikafka import reference
+from minikafka.lab.bench.connection import BenchError
+from minikafka.lab.bench.flags import output_file, some_of
 
 NAMES = [*CLUSTERS.values(), *(workload.name for workload in WORKLOADS)]
+SLOW_TO_START = {contenders.KAFKA, contenders.KFAKE}
+STYLE = "<style>body{font:14px sans-serif}td,th{padding:2px 8px;text-align:left}</style>"
 
 
 def main() -> None:
     arguments = parse_arguments()
-    plan = QUICK if arguments.quick else FULL
-    chosen_numbers = {name: getattr(arguments, name) for name in ("rounds", "warm_up_seconds")}
-    plan = plan._replace(**{name: n for name, n in chosen_numbers.items() if n is not None})
-    contenders = [MINIKAFKA, UNPIPELINED]
-    if arguments.processes:
-        contenders = [each._replace(flags=(*each.flags, "--processes")) for each in contenders]
-    if arguments.kafka is None:
-        arguments.kafka = reference.is_available() and not arguments.quick
-    if arguments.kafka:
-        contenders.append(KAFKA)
-
-    names = arguments.only or NAMES
-    report = Report([contender.name for contender in contenders])
-    for brokers, cluster in CLUSTERS.items():
-        workloads = [each for each in WORKLOADS if each.brokers == brokers and each.name in names]
-        if cluster in names:
-            measure_cluster(brokers, contenders, workloads, plan, report)
-        elif workloads:
-            measure_cluster(brokers, contenders, workloads, plan._replace(launches=1), report)
-
-    machine = f"{os.cpu_count()} cores, {platform.platform()}, Python {platform.python_version()}"
-    print(f"{report.as_markdown()}\n{machine}.")
+    report = load(arguments.render) if arguments.render else measure(arguments)
+    print(report.as_markdown())
     if arguments.json:
-        document = {"machine": machine, "arguments": sys.argv[1:], "results": report.as_json()}
-        arguments.json.write_text(json.dumps(document, indent=2) + "\n")
+        arguments.json.write_text(json.dumps(report.as_json(), indent=2) + "\n")
+    if arguments.svg:
+        arguments.svg.write_text(report.as_svg(), "utf-8")
+    if arguments.html:
+        tables = MarkdownIt("js-default").render(report.as_markdown())
+        head = f'<!doctype html><meta charset="utf-8"><title>minikafka bench</title>{STYLE}'
+        arguments.html.write_text(f"{head}\n{report.as_svg()}{tables}", "utf-8")
+
+
+def measure(arguments: argparse.Namespace) -> Report:
+    plan = QUICK if arguments.quick else FULL
+    numbers = {name: getattr(arguments, name) for name in ("rounds", "warm_up_seconds")}
+    plan = plan._replace(**{name: n for name, n in numbers.items() if n is not None})
+    names = choose_contenders(arguments)
+    python = command.python_to_measure(arguments) if {*names} & {*contenders.VARIANTS} else ""
+    prepared = dict(contenders.prepare(name, python) for name in names)
+    descriptions = {contender.name: what for contender, what in prepared.items()}
+    report = Report(descriptions, command.machine(), sys.argv[1:])
+    wanted = arguments.only or NAMES
+    for brokers, cluster in CLUSTERS.items():
+        entrants = [each for each in prepared if brokers == 1 or each.replicates]
+        if brokers == 1 and not arguments.contenders:
+            entrants = [each for each in entrants if each.name not in contenders.SAME_ON_ONE_BROKER]
+        workloads = [each for each in WORKLOADS if each.brokers == brokers and each.name in wanted]
+        if entrants and (workloads or cluster in wanted):
+            launches = plan.launches if cluster in wanted else 1
+            measure_cluster(brokers, entrants, workloads, plan._replace(launches=launches), report)
+    return report
+
+
+def choose_contenders(arguments: argparse.Namespace) -> list[str]:
+    names = []
+    for name in arguments.contenders or contenders.NAMES:
+        if name in arguments.without:
+            continue
+        if arguments.quick and not arguments.contenders and name in SLOW_TO_START:
+            continue
+        if contenders.is_installed(name):
+            names.append(name)
+        elif arguments.contenders:
+            raise BenchError(f"{name} is not installed; bench/README.md says what it needs")
+        else:
+            command.progress(f"{name} is not installed, and is left out")
+    return names
+
+
+def load(path: Path) -> Report:
+    try:
+        return Report.from_json(json.loads(path.read_bytes()))
+    except (KeyError, TypeError, ValueError):
+        raise BenchError(f"{path} was not written by `python -m bench --json`") from None
 
 
 def parse_arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
+    parser = command.parser("bench", __doc__)
     add = parser.add_argument
-    add("--quick", action="store_true", help="check that the suite works: tiny rounds, no Kafka")
-    add("--only", action="append", choices=NAMES, metavar="NAME", help="repeatable: %(choices)s")
-    add("--rounds", type=int, metavar="N", help=f"default {FULL.rounds}")
+    who, what = some_of(contenders.NAMES), some_of(NAMES)
+    everyone = ", ".join(contenders.NAMES)
+    add("--contenders", type=who, metavar="A,B", help=f"default: those installed of {everyone}")
+    add("--without", type=who, default=[], metavar="A,B", help="leave these contenders out")
+    add("--only", type=what, action="extend", metavar="A,B", help=", ".join(NAMES))
     add("--warm-up-seconds", type=float, metavar="S", help=f"default {FULL.warm_up_seconds}")
-    add("--kafka", action=argparse.BooleanOptionalAction, help="default: if it is installed")
-    add("--processes", action="store_true", help="give each minikafka broker its own process")
-    add("--json", type=Path, metavar="FILE", help="also write every sample to this file")
-    arguments = parser.parse_args()
-    if arguments.rounds is not None and arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
-    if arguments.json and not arguments.json.parent.is_dir():
-        parser.error(f"--json: there is no directory {arguments.json.parent}")
-    return arguments
+    add("--svg", type=output_file, metavar="FILE", help="also draw a chart")
+    add("--html", type=output_file, metavar="FILE", help="the chart and tables as a page")
+    add("--render", type=Path, metavar="JSON", help="measure nothing, and show a saved run")
+    return parser.parse_args()
 
 
 if __name__ == "__main__":
-    signal.signal(signal.SIGTERM, signal.default_int_handler)  # unwind, so the clusters stop too
-    try:
-        main()
-    except (BenchError, OSError) as error:
-        sys.exit(f"bench: {error}")
-    except KeyboardInterrupt:
-        sys.exit("bench: interrupted")
+    command.run(main)

@@ -10,9 +10,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 import psutil
 
-from bench.connection import Connection, check
 from minikafka import Cluster
 from minikafka.host.clock import wall_clock_ms
+from minikafka.lab.bench.connection import Connection, check
 from minikafka.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from minikafka.wire.records import Record, build_batch
 
@@ -79,7 +79,7 @@ def write(cluster: Cluster, topic: str) -> None:
     leader = cluster.broker(cluster.leader(topic) or -1)
     batch = build_batch([Record(None, b"value", wall_clock_ms())])
     data = TopicProduceData(topic, partition_data=[PartitionProduceData(0, batch.data)])
-    with closing(Connection((leader.host, leader.port), buffer_bytes=1024)) as connection:
+    with closing(Connection((leader.host, leader.port))) as connection:
         response = connection.call(ProduceRequest(None, -1, 30_000, [data]))
     check(response.responses[0].partition_responses[0].error_code, "Produce")
 

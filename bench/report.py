@@ -1,82 +1,152 @@
-"""Collect samples, and show them as a Markdown table or as JSON."""
+"""Collect samples, and show them as Markdown tables, a chart or JSON."""
 
 import statistics
-from typing import NamedTuple
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
 
-from bench.servers import KAFKA
-
-
-class Metric(NamedTuple):
-    label: str
-    better: int  # 1 when more is better, -1 when less is, 0 when it is no contest
-
+from bench.contenders import KAFKA, KFAKE, MINIKAFKA, NULL
+from minikafka.lab.bench import chart
+from minikafka.lab.bench.figures import (
+    CLIENT_CPU,
+    P50,
+    P99,
+    THROUGHPUT,
+    Metric,
+    Sample,
+    figure,
+    summary,
+)
 
 LAUNCH = Metric("launch to ready, ms", -1)
 IDLE_MEMORY = Metric("memory when idle, MB", -1)
 LOADED_MEMORY = Metric("memory after load, MB", -1)
-THROUGHPUT = Metric("MB/s", 1)
 BROKER_CPU = Metric("broker CPU s/GB", -1)
-CLIENT_CPU = Metric("client CPU, % of a core", 0)
-P50 = Metric("p50, µs", -1)
-P99 = Metric("p99, µs", -1)
+METRICS = [LAUNCH, IDLE_MEMORY, LOADED_MEMORY, THROUGHPUT, BROKER_CPU, P50, P99, CLIENT_CPU]
+CHARTED = {LAUNCH, LOADED_MEMORY, THROUGHPUT, P50}
 
-Sample = dict[Metric, float]
+TARGETS = [  # How many times better than the rival minikafka's default mode is meant to be.
+    ("produce-100B-1MB", THROUGHPUT, KAFKA, 1.25),
+    ("produce-1KB-1MB", THROUGHPUT, KAFKA, 1.25),
+    ("produce-100B-16KB", THROUGHPUT, KAFKA, 1.5),
+    ("consume-1KB", THROUGHPUT, KAFKA, 1.25),
+    ("round-trip", P50, KAFKA, 0.8),
+    ("rf3-produce-1KB-1MB", THROUGHPUT, KAFKA, 2),
+    ("rf3-produce-100B-16KB", THROUGHPUT, KAFKA, 5),
+    ("rf3-round-trip", P50, KAFKA, 3),
+    ("1-broker", LAUNCH, KAFKA, 15),
+    ("3-brokers", LAUNCH, KAFKA, 60),
+    ("1-broker", IDLE_MEMORY, KAFKA, 8),
+    ("1-broker", LOADED_MEMORY, KAFKA, 8),
+    ("3-brokers", IDLE_MEMORY, KAFKA, 20),
+    ("3-brokers", LOADED_MEMORY, KAFKA, 20),
+    ("produce-100B-1MB", THROUGHPUT, KFAKE, 1),
+    ("produce-1KB-1MB", THROUGHPUT, KFAKE, 1),
+    ("produce-100B-16KB", THROUGHPUT, KFAKE, 1),
+    ("consume-1KB", THROUGHPUT, KFAKE, 1),
+]
+
+Samples = dict[str, list[float]]  # By contender.
 
 
 class Report:
-    def __init__(self, contenders: list[str]) -> None:
-        self.contenders = contenders
-        self.rows: dict[tuple[str, Metric], dict[str, list[float]]] = {}
+    def __init__(self, contenders: dict[str, str], machine: str, arguments: list[str]) -> None:
+        self.contenders = contenders  # What each is, by name.
+        self.machine = machine
+        self.arguments = arguments
+        self._rows: dict[str, dict[Metric, Samples]] = {}
+
+    @classmethod
+    def from_json(cls, document: Any) -> Self:
+        report = cls(document["contenders"], document["machine"], document["arguments"])
+        metrics = {metric.label: metric for metric in METRICS}
+        for row in document["results"]:
+            for value in row["samples"]:
+                report.add(row["workload"], row["contender"], {metrics[row["measure"]]: value})
+        return report
 
     def add(self, workload: str, contender: str, sample: Sample) -> None:
         for metric, value in sample.items():
-            self.rows.setdefault((workload, metric), {}).setdefault(contender, []).append(value)
+            samples = self._rows.setdefault(workload, {}).setdefault(metric, {})
+            samples.setdefault(contender, []).append(value)
+
+    def rows(self) -> list[tuple[str, Metric, Samples]]:
+        return [
+            (workload, metric, {c: by[metric][c] for c in self.contenders if c in by[metric]})
+            for workload, by in self._rows.items()
+            for metric in METRICS
+            if metric in by
+        ]
 
     def as_markdown(self) -> str:
-        lines = [["Workload", "Measure", *self.contenders], ["---"] * (2 + len(self.contenders))]
-        workloads = [workload for workload, _ in self.rows]
-        for workload, metric in sorted(self.rows, key=lambda row: workloads.index(row[0])):
-            samples = self.rows[workload, metric]
-            cells = [cell(metric, samples, contender) for contender in self.contenders]
-            lines.append([workload, metric.label, *cells])
+        lines = [
+            [workload, metric.label, *(cell(metric, samples, each) for each in self.contenders)]
+            for workload, metric, samples in self.rows()
+        ]
         legend = "Median (lowest to highest)."
-        if KAFKA.name in self.contenders:
+        if KAFKA in self.contenders:
             legend += " In bold: times better than Kafka; below 1, Kafka wins."
-        return "".join(f"| {' | '.join(line)} |\n" for line in lines) + f"\n{legend}"
+        parts = [table(["Workload", "Measure", *self.contenders], lines), legend]
+        parts.append("\n".join(f"- {name}: {what}" for name, what in self.contenders.items()))
+        if targets := self._targets():
+            titles = ["Workload", "Measure", "Rival", "Target", "Times better", "By round", "Met"]
+            parts.append(table(titles, targets))
+        return "\n\n".join([*parts, f"{self.machine}."])
 
-    def as_json(self) -> list[dict[str, object]]:
-        return [
+    def as_svg(self) -> str:
+        return chart.draw(
+            {
+                f"{workload}: {metric.title}": {
+                    name: values for name, values in samples.items() if name != NULL
+                }
+                for workload, metric, samples in self.rows()
+                if metric in CHARTED and samples.keys() - {NULL}
+            }
+        )
+
+    def as_json(self) -> dict[str, object]:
+        results = [
             {
                 "workload": workload,
                 "measure": metric.label,
                 "contender": contender,
                 "median": statistics.median(values),
-                "times_better_than_kafka": times_better(metric, samples, contender),
+                "times_better_than_kafka": times_better(metric, samples, contender, KAFKA),
                 "samples": values,
             }
-            for (workload, metric), samples in self.rows.items()
+            for workload, metric, samples in self.rows()
             for contender, values in samples.items()
         ]
+        about = {"machine": self.machine, "arguments": self.arguments}
+        return {**about, "contenders": self.contenders, "results": results}
+
+    def _targets(self) -> list[list[str]]:
+        lines = []
+        for workload, metric, rival, target in TARGETS:
+            samples = self._rows.get(workload, {}).get(metric, {})
+            if (ratio := times_better(metric, samples, MINIKAFKA, rival)) is not None:
+                pairs = zip(samples[MINIKAFKA], samples[rival], strict=False)
+                by_round = [(ours / theirs) ** metric.better for ours, theirs in pairs]
+                figures = f"{target:g}", figure(ratio), summary(by_round)
+                verdict = "yes" if ratio >= target else "**no**"
+                lines.append([workload, metric.label, rival, *figures, verdict])
+        return lines
 
 
-def cell(metric: Metric, samples: dict[str, list[float]], contender: str) -> str:
-    values = samples[contender]
-    text = figure(statistics.median(values))
-    if len(values) > 1:
-        text += f" ({figure(min(values))} to {figure(max(values))})"
-    if (ratio := times_better(metric, samples, contender)) is not None:
-        text += f" **{figure(ratio)}x**"
-    return text
+def cell(metric: Metric, samples: Samples, contender: str) -> str:
+    if contender not in samples:
+        return ""
+    ratio = times_better(metric, samples, contender, KAFKA)
+    return summary(samples[contender]) + ("" if ratio is None else f" **{figure(ratio)}x**")
 
 
-def times_better(metric: Metric, samples: dict[str, list[float]], contender: str) -> float | None:
-    if not metric.better or contender == KAFKA.name or KAFKA.name not in samples:
+def times_better(metric: Metric, samples: Samples, contender: str, rival: str) -> float | None:
+    if not metric.better or contender == rival or not samples.keys() >= {contender, rival}:
         return None
-    ours, kafkas = statistics.median(samples[contender]), statistics.median(samples[KAFKA.name])
-    if not ours or not kafkas:  # CPU time comes in ticks, so a short round may show none
+    ours, theirs = statistics.median(samples[contender]), statistics.median(samples[rival])
+    if not ours or not theirs:  # Where CPU time comes in ticks, a short round may show none.
         return None
-    return ours / kafkas if metric.better > 0 else kafkas / ours
+    return ours / theirs if metric.better > 0 else theirs / ours
 
 
-def figure(value: float) -> str:
-    return f"{value:,.0f}" if value >= 99.95 else f"{value:#.3g}"
+def table(titles: Sequence[str], lines: Iterable[Sequence[str]]) -> str:
+    return "\n".join(f"| {' | '.join(line)} |" for line in [titles, ["---"] * len(titles), *lines])

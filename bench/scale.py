@@ -10,17 +10,28 @@ from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
-from confluent_kafka import Consumer, Producer
+import confluent_kafka
 
-from bench.batches import build_batches
-from bench.client import TIMEOUT_MS, PartitionClient
-from bench.connection import Connection, check
-from bench.servers import MINIKAFKA, PATIENCE_SECONDS, BenchError, Server, launch, wait_until
+from bench.contenders import minikafka
+from bench.servers import Server, launch
+from minikafka.lab.bench.batches import Shape
+from minikafka.lab.bench.connection import (
+    PATIENCE_SECONDS,
+    TIMEOUT_MS,
+    BenchError,
+    Connection,
+    check,
+    wait_until,
+)
+from minikafka.lab.bench.consumer import read_back
+from minikafka.lab.bench.load import Limit, flat_out
+from minikafka.lab.bench.producer import Producer
 from minikafka.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
 from minikafka.wire.messages.fetch import FetchPartition, FetchRequest, FetchResponse, FetchTopic
 from minikafka.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
 from minikafka.wire.records import Record, build_batch, read_batches
 
+MINIKAFKA = minikafka()
 TOPIC = "scale"
 DESCRIPTORS = 1024
 SOAK_RECORDS_PER_SECOND = 200
@@ -58,8 +69,7 @@ def connections(count: int) -> None:
         writer = stack.enter_context(with_topic(server, 1))
         with step(server, "connect and park"):
             readers = [
-                stack.enter_context(closing(Connection(server.addresses[1], 1024)))
-                for _ in range(count)
+                stack.enter_context(closing(Connection(server.addresses[1]))) for _ in range(count)
             ]
             for reader in readers:
                 reader.send(fetch_from(1))
@@ -88,21 +98,21 @@ def gigabytes(count: int) -> None:
         raise BenchError(f"{tempfile.gettempdir()} needs {2 * count} GB free")
     with tempfile.TemporaryDirectory(prefix="minikafka-scale-") as data:
         with launch(MINIKAFKA, 1, Path(data)) as server, with_topic(server, 1) as connection:
-            client = PartitionClient(connection, TOPIC, 0, build_batches(10_000, 1_000_000))
+            client = Producer(connection, TOPIC, 0, Shape(10_000, 1_000_000))
             client.start()
             with step(server, "write"):
-                client.stream(float("inf"), count * 10**9)
+                flat_out([client], Limit(float("inf"), count * 10**9))
             stop_cleanly(server)
         with restarted(Path(data)) as (server, client.leader), step(server, "read it all back"):
-            client.read_back()
+            read_back(client)
 
 
 def minutes(count: int) -> None:
     """soak 3 brokers for N minutes: transactions, rolls, retention, and clients that come and go"""
     flags = tuple(f"--set={key}={value}" for key, value in SOAK_SETTINGS.items())
-    with launch(MINIKAFKA._replace(flags=flags), 3) as server:
+    with launch(MINIKAFKA.with_flags(*flags), 3) as server:
         servers = {"bootstrap.servers": "{}:{}".format(*server.addresses[1])}
-        producer = Producer({**servers, "transactional.id": "soak", "log_level": 0})
+        producer = confluent_kafka.Producer({**servers, "transactional.id": "soak", "log_level": 0})
         producer.init_transactions(PATIENCE_SECONDS)
         memory, started, records = [], time.monotonic(), 0
         for minute in range(1, count + 1):
@@ -116,7 +126,7 @@ def minutes(count: int) -> None:
             raise BenchError("memory grew by more than 5% after the first third of the run")
 
 
-def soak_round(server: Server, producer: Producer, servers: dict[str, str]) -> int:
+def soak_round(server: Server, producer: confluent_kafka.Producer, servers: dict[str, str]) -> int:
     """Five seconds of load, which a new member of the group reads. Returns how many records."""
     for _ in range(5):
         due = time.monotonic() + 1
@@ -129,7 +139,7 @@ def soak_round(server: Server, producer: Producer, servers: dict[str, str]) -> i
         time.sleep(max(0, due - time.monotonic()))
     written = 5 * SOAK_RECORDS_PER_SECOND
     settings = {**servers, "group.id": "soak", "auto.offset.reset": "earliest"}
-    with closing(Consumer(dict(settings))) as consumer:
+    with closing(confluent_kafka.Consumer(dict(settings))) as consumer:
         consumer.subscribe([TOPIC])
         read = sum(not each.error() for each in consumer.consume(written, PATIENCE_SECONDS))
     if read != written:

@@ -5,54 +5,70 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
 import psutil
 
-PATIENCE_SECONDS = 180
+from bench.contenders import Contender
+from minikafka.lab.bench import topics
+from minikafka.lab.bench.batches import Shape
+from minikafka.lab.bench.connection import Address, BenchError, Connection, wait_until
+from minikafka.lab.bench.producer import Producer
+from minikafka.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
+
 STOP_SECONDS = 30
-
-
-class BenchError(Exception):
-    """The run cannot go on, or its figures cannot be trusted."""
-
-
-class Contender(NamedTuple):
-    name: str
-    module: str
-    flags: tuple[str, ...] = ()
-
-
-MINIKAFKA = Contender("minikafka", "minikafka")
-UNPIPELINED = Contender(
-    "minikafka, no pipelining", "minikafka", ("--set", "minikafka.produce.pipelining=false")
-)
-# Kafka otherwise deletes no files in its first half minute.
-KAFKA = Contender("Kafka", "minikafka.reference", ("--set", "log.initial.task.delay.ms=100"))
 
 
 class Server(NamedTuple):
     """A running cluster."""
 
-    addresses: dict[int, tuple[str, int]]  # by broker id
+    contender: Contender
+    addresses: dict[int, Address]  # by broker id
     launch_seconds: float
     launcher: psutil.Process
     data_dir: Path
 
     def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:2]) for process in self.processes())  # user, system
+        return sum(map(cpu_seconds_of, self.processes()))
 
     def memory_bytes(self) -> int:
         return sum(process.memory_info().rss for process in self.processes())
 
     def processes(self) -> list[psutil.Process]:
+        if not self.contender.is_measured:
+            return []
         return [self.launcher, *self.launcher.children(recursive=True)]
 
-    def stores(self, topic: str) -> bool:
-        return any(self.data_dir.glob(f"broker-*/{topic}-*"))
+    @contextmanager
+    def producers(self, partitions: int, shape: Shape) -> Iterator[list[Producer]]:
+        """On a fresh topic. Every broker holds all its partitions, and they take turns to lead."""
+        if not self.contender.manages_topics:
+            name = topics.new_name()
+            with topics.started_producers(self._mention(name, partitions), name, shape) as started:
+                yield started
+            return
+        layout = topics.spread(sorted(self.addresses), partitions, len(self.addresses))
+        leaders = topics.leaders_of(self.addresses, layout)
+        with (
+            topics.fresh_topic(self.addresses, layout) as name,
+            topics.started_producers(leaders, name, shape) as started,
+        ):
+            yield started
+        # Otherwise the disk fills, and the next contender's round pays for this one's cleaning.
+        wait_until(
+            lambda: not any(self.data_dir.glob(f"broker-*/{name}-*")), f"{name}'s files to go"
+        )
+
+    def _mention(self, topic: str, partitions: int) -> dict[int, Address]:
+        """Create a topic by asking about it. Returns the leaders of its first partitions."""
+        with closing(Connection(next(iter(self.addresses.values())))) as connection:
+            (found,) = connection.call(MetadataRequest([MetadataRequestTopic(name=topic)])).topics
+        return {
+            p.partition_index: self.addresses[p.leader_id] for p in found.partitions[:partitions]
+        }
 
 
 @contextmanager
@@ -64,13 +80,20 @@ def launch(
         ready_file, log, data_dir = (Path(temporary, name) for name in ("ready", "log", "data"))
         data_dir = kept_dir or data_dir
         command = ["sh", "-c", f'ulimit -n {descriptors} && exec "$@"', "sh"] if descriptors else []
-        command += [sys.executable, "-m", contender.module, "up", *contender.flags]
-        command += ["--brokers", str(brokers), "--port", "0"]
-        command += ["--ready-file", str(ready_file), "--data-dir", str(data_dir)]
-        command += ["--set", "log.segment.delete.delay.ms=100"]
+        command += [*contender.command, "--brokers", str(brokers), "--ready-file", str(ready_file)]
+        if contender.has_disk:
+            command += ["--port", "0", "--data-dir", str(data_dir)]
+            command += ["--set", "log.segment.delete.delay.ms=100"]
         started = time.perf_counter()
         with log.open("wb") as output:
-            process = psutil.Popen(command, stdout=output, stderr=subprocess.STDOUT)
+            process = psutil.Popen(
+                command,
+                stdout=output,
+                stderr=subprocess.STDOUT,
+                cwd=temporary,  # In the checkout, its sources would hide the installed build.
+                env=contender.environment(),
+                start_new_session=True,  # Ctrl-C is for us, who then stop it in good order.
+            )
         try:
             wait_until(
                 lambda: ready_file.exists() or process.poll() is not None,
@@ -80,9 +103,11 @@ def launch(
             if not ready_file.exists():
                 raise BenchError(f"{contender.name} did not start:\n{log.read_text()[-2000:]}")
             ready = json.loads(ready_file.read_text())
-            addresses = {each["id"]: (each["host"], each["port"]) for each in ready["brokers"]}
+            host, _, port = ready["bootstrap_servers"].split(",")[0].rpartition(":")
+            addresses = topics.find_brokers((host, int(port)))
             # Kafka's launcher gives the time without downloading jars and formatting the disk.
-            yield Server(addresses, ready.get("start_seconds", elapsed_seconds), process, data_dir)
+            seconds = ready.get("start_seconds", elapsed_seconds)
+            yield Server(contender, addresses, seconds, process, data_dir)
         finally:
             stop(process)
 
@@ -91,15 +116,18 @@ def stop(launcher: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
         processes = [*launcher.children(recursive=True), launcher]
         launcher.terminate()
-        _, survivors = psutil.wait_procs(processes, timeout=STOP_SECONDS)
-        for process in survivors:
-            process.kill()
+        try:
+            launcher.wait(STOP_SECONDS)
+        except psutil.TimeoutExpired:
+            print(f"bench: process {launcher.pid} did not stop, and is killed", file=sys.stderr)
+        finally:
+            for process in processes:
+                with suppress(psutil.NoSuchProcess):
+                    process.kill()
 
 
-def wait_until(condition: Callable[[], object], what: str) -> None:
-    started = time.monotonic()
-    while not condition():
-        waited_seconds = time.monotonic() - started
-        if waited_seconds > PATIENCE_SECONDS:
-            raise BenchError(f"waited {PATIENCE_SECONDS} s for {what}")
-        time.sleep(0.001 + waited_seconds / 200)  # exact when short, cheap when long
+def cpu_seconds_of(process: psutil.Process) -> float:
+    if sys.platform == "linux":
+        # The clock that clock_getcpuclockid(3) names counts nanoseconds, and /proc only ticks.
+        return time.clock_gettime(~process.pid << 3 | 2)
+    return sum(process.cpu_times()[:2])

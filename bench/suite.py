@@ -1,14 +1,16 @@
 """The order of a run: launch, warm up, then rounds in which the contenders take turns."""
 
 import itertools
-import sys
 import time
 from contextlib import ExitStack
 from typing import NamedTuple
 
+from bench.command import progress
+from bench.contenders import KAFKA, Contender
 from bench.report import IDLE_MEMORY, LAUNCH, LOADED_MEMORY, Report
-from bench.servers import KAFKA, Contender, Server, launch
-from bench.workloads import Limit, Workload
+from bench.servers import Server, launch
+from bench.workloads import Workload
+from minikafka.lab.bench.load import Limit
 
 CLUSTERS = {1: "1-broker", 3: "3-brokers"}  # the rows of launch time and memory, by cluster size
 
@@ -20,7 +22,7 @@ class Plan(NamedTuple):
     limit: Limit
 
 
-FULL = Plan(launches=2, warm_up_seconds=45, rounds=5, limit=Limit(0.6, 300_000_000))
+FULL = Plan(launches=3, warm_up_seconds=45, rounds=5, limit=Limit(0.6, 300_000_000))
 QUICK = Plan(launches=1, warm_up_seconds=0, rounds=1, limit=Limit(0.03, 6_000_000))
 
 
@@ -37,7 +39,8 @@ def measure_cluster(
                     LAUNCH: server.launch_seconds * 1e3,
                     IDLE_MEMORY: server.memory_bytes() / 1e6,
                 }
-                report.add(CLUSTERS[brokers], contender.name, sample)
+                if contender.is_measured:
+                    report.add(CLUSTERS[brokers], contender.name, sample)
             # Kafka is slow to start, so the last launch also carries the load.
             if workloads and launch_number == plan.launches:
                 warm_up(servers, workloads, plan)
@@ -51,12 +54,13 @@ def warm_up(servers: dict[Contender, Server], workloads: list[Workload], plan: P
     for contender, server in servers.items():
         progress(f"warming up {contender.name}")
         limit, deadline = plan.limit, time.monotonic()
-        if contender == KAFKA:
+        if contender.name == KAFKA:
             deadline += plan.warm_up_seconds
             # Long rounds, or most of the time would go to creating and deleting topics.
             limit = limit._replace(seconds=plan.warm_up_seconds / len(workloads) / 3)
         for done, workload in enumerate(itertools.cycle(workloads), start=1):
-            workload.run_round(server, limit)
+            if workload.suits(contender):
+                workload.run_round(server, limit)
             if done >= len(workloads) and time.monotonic() > deadline:
                 break
 
@@ -69,12 +73,11 @@ def run_rounds(
         progress(f"round {round_number} of {plan.rounds}")
         for workload in workloads:
             for contender, server in turns:
-                report.add(workload.name, contender.name, workload.run_round(server, plan.limit))
+                if workload.suits(contender):
+                    sample = workload.run_round(server, plan.limit)
+                    report.add(workload.name, contender.name, sample)
         for contender, server in turns:
-            sample = {LOADED_MEMORY: server.memory_bytes() / 1e6}
-            report.add(CLUSTERS[len(server.addresses)], contender.name, sample)
+            if contender.is_measured:
+                sample = {LOADED_MEMORY: server.memory_bytes() / 1e6}
+                report.add(CLUSTERS[len(server.addresses)], contender.name, sample)
         turns.append(turns.pop(0))  # nobody always runs in the wake of the same rival
-
-
-def progress(message: str) -> None:
-    print(message, file=sys.stderr)

@@ -1,92 +1,114 @@
 """The workloads. Each round gets a fresh topic, and fails unless all it wrote can be read back."""
 
-import statistics
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
-from bench.batches import build_batches
-from bench.client import PartitionClient
-from bench.report import BROKER_CPU, CLIENT_CPU, P50, P99, THROUGHPUT, Sample
+from bench.contenders import Contender
+from bench.report import BROKER_CPU
 from bench.servers import Server
-from bench.topics import fresh_topic
+from minikafka.lab.bench.batches import ONE_RECORD, Shape
+from minikafka.lab.bench.connection import BenchError
+from minikafka.lab.bench.consumer import FETCH_BYTES, Consumer, read_back
+from minikafka.lab.bench.figures import CLIENT_CPU, THROUGHPUT, Sample, percentiles
+from minikafka.lab.bench.load import Limit, at_fixed_rate, flat_out, one_by_one
+from minikafka.lab.bench.producer import Producer
+from minikafka.wire.compression import Compression
+from minikafka.wire.records import RecordBatch
 
-
-class Limit(NamedTuple):
-    """A round stops writing at whichever of these it reaches first."""
-
-    seconds: float
-    bytes: int
+OFFERED_RECORDS_PER_SECOND = 1000
 
 
 class Workload(NamedTuple):
     name: str
-    measure: Callable[[Server, list[PartitionClient], Limit], Sample]
+    measure: Callable[[Server, list[Producer], Limit], Sample]
     brokers: int  # also the replication factor
     partitions: int
-    record_bytes: int
-    batch_bytes: int
+    shape: Shape
+
+    def suits(self, contender: Contender) -> bool:
+        return self.measure is not consume or contender.kept_bytes is None
 
     def run_round(self, server: Server, limit: Limit) -> Sample:
-        batches = build_batches(self.record_bytes, self.batch_bytes)
-        with fresh_topic(server, self.partitions, batches) as clients:
-            sample = self.measure(server, clients, limit)
-            for client in clients:
-                client.read_back()
+        with server.producers(self.partitions, self.shape) as producers:
+            sample = self.measure(server, producers, limit)
+            for producer in producers:
+                read_back(producer, first_kept_batch(server.contender, producer))
         return sample
 
 
-def produce(server: Server, clients: list[PartitionClient], limit: Limit) -> Sample:
-    share_bytes = limit.bytes // len(clients)
-    return throughput(server, clients, lambda client: client.stream(limit.seconds, share_bytes))
+def produce(server: Server, producers: list[Producer], limit: Limit) -> Sample:
+    return throughput(server, lambda: flat_out(producers, limit))
 
 
-def consume(server: Server, clients: list[PartitionClient], limit: Limit) -> Sample:
-    produce(server, clients, limit)
-    return throughput(server, clients, PartitionClient.read_back)
+def consume(server: Server, producers: list[Producer], limit: Limit) -> Sample:
+    (producer,) = producers
+    flat_out(producers, limit)
+    consumer = Consumer(producer)
+    # All that is fetched is kept, and checked afterwards. The pages are touched beforehand.
+    room = memoryview(bytearray(b"\xff") * ((len(producer.sent) + 2) * FETCH_BYTES * 101 // 100))
+    batches: list[RecordBatch] = []
+
+    def fetch_all() -> int:
+        batches.extend(consumer.fetch_into(room))
+        return producer.value_bytes
+
+    sample = throughput(server, fetch_all)
+    if not consumer.is_done():
+        raise BenchError("the fetches were larger than was asked for")
+    consumer.verify(batches)
+    consumer.close()
+    return sample
 
 
-def round_trip(server: Server, clients: list[PartitionClient], limit: Limit) -> Sample:
-    (client,) = clients
-    times_us: list[float] = []
-    started, client_cpu_seconds = time.perf_counter(), time.process_time()
-    while (sent := time.perf_counter()) < started + limit.seconds or len(times_us) < 2:
-        client.send()
-        client.flush()
-        times_us.append((time.perf_counter() - sent) * 1e6)
-    client_share = (time.process_time() - client_cpu_seconds) / (sent - started)
-    percentiles = statistics.quantiles(times_us, n=100, method="inclusive")
-    return {P50: percentiles[49], P99: percentiles[98], CLIENT_CPU: 100 * client_share}
+def round_trip(server: Server, producers: list[Producer], limit: Limit) -> Sample:
+    (producer,) = producers
+    return latency(lambda: one_by_one(producer, limit.seconds))
 
 
-def throughput(
-    server: Server, clients: list[PartitionClient], move: Callable[[PartitionClient], int]
-) -> Sample:
-    """Time `move` on all partitions at once. It returns the bytes of record values it moved."""
+def fixed_rate(server: Server, producers: list[Producer], limit: Limit) -> Sample:
+    return latency(lambda: at_fixed_rate(producers, OFFERED_RECORDS_PER_SECOND, limit.seconds))
+
+
+def throughput(server: Server, move: Callable[[], int]) -> Sample:
+    """`move` returns the bytes of record values that it moved."""
     broker_cpu_seconds = server.cpu_seconds()
     started, client_cpu_seconds = time.perf_counter(), time.process_time()
-    # A thread each, or one broker's full socket would hold up the writes to the others.
-    with ThreadPoolExecutor(len(clients)) as threads:
-        moved_bytes = sum(threads.map(move, clients))
+    moved_bytes = move()
     seconds = time.perf_counter() - started
     client_share = (time.process_time() - client_cpu_seconds) / seconds
-    return {
-        THROUGHPUT: moved_bytes / 1e6 / seconds,
-        BROKER_CPU: (server.cpu_seconds() - broker_cpu_seconds) / (moved_bytes / 1e9),
-        CLIENT_CPU: 100 * client_share,
-    }
+    sample = {THROUGHPUT: moved_bytes / 1e6 / seconds}
+    if server.contender.is_measured:
+        sample[BROKER_CPU] = (server.cpu_seconds() - broker_cpu_seconds) / (moved_bytes / 1e9)
+    return sample | {CLIENT_CPU: 100 * client_share}
 
 
-ONE_RECORD = 0
+def latency(run: Callable[[], list[float]]) -> Sample:
+    started, client_cpu_seconds = time.perf_counter(), time.process_time()
+    times = run()
+    client_share = (time.process_time() - client_cpu_seconds) / (time.perf_counter() - started)
+    return percentiles(times) | {CLIENT_CPU: 100 * client_share}
+
+
+def first_kept_batch(contender: Contender, producer: Producer) -> int:
+    if contender.kept_bytes is None:
+        return 0
+    batch_bytes = max(len(each.whole.data) for each in producer.batches)
+    return max(0, len(producer.sent) - contender.kept_bytes // batch_bytes)
+
+
 WORKLOADS = [
-    # name, measure, brokers, partitions, mean record size, batch size
-    Workload("produce-100B-1MB", produce, 1, 1, 100, 1_000_000),
-    Workload("produce-1KB-1MB", produce, 1, 1, 1000, 1_000_000),
-    Workload("produce-100B-16KB", produce, 1, 1, 100, 16_384),
-    Workload("consume-1KB", consume, 1, 1, 1000, 1_000_000),
-    Workload("round-trip", round_trip, 1, 1, 100, ONE_RECORD),
-    Workload("rf3-produce-1KB-1MB", produce, 3, 3, 1000, 1_000_000),
-    Workload("rf3-produce-100B-16KB", produce, 3, 3, 100, 16_384),
-    Workload("rf3-round-trip", round_trip, 3, 1, 100, ONE_RECORD),
+    # name, measure, brokers, partitions, mean record size and batch size
+    Workload("produce-100B-1MB", produce, 1, 1, Shape(100, 1_000_000)),
+    Workload("produce-1KB-1MB", produce, 1, 1, Shape(1000, 1_000_000)),
+    Workload("produce-100B-16KB", produce, 1, 1, Shape(100, 16_384)),
+    Workload("produce-1KB-1MB-lz4", produce, 1, 1, Shape(1000, 1_000_000, Compression.LZ4, True)),
+    Workload("produce-1KB-1MB-zstd", produce, 1, 1, Shape(1000, 1_000_000, Compression.ZSTD, True)),
+    Workload("consume-1KB", consume, 1, 1, Shape(1000, 1_000_000)),
+    Workload("round-trip", round_trip, 1, 1, Shape(100, ONE_RECORD)),
+    Workload("fixed-rate", fixed_rate, 1, 1, Shape(100, 16_384)),
+    Workload("rf3-produce-1KB-1MB", produce, 3, 3, Shape(1000, 1_000_000)),
+    Workload("rf3-produce-100B-16KB", produce, 3, 3, Shape(100, 16_384)),
+    Workload("rf3-round-trip", round_trip, 3, 1, Shape(100, ONE_RECORD)),
+    Workload("rf3-fixed-rate", fixed_rate, 3, 1, Shape(100, 16_384)),
 ]

@@ -1,0 +1,50 @@
+"""Types for argparse that say what is wrong with a value, and the handling of signals."""
+
+import re
+import signal
+from argparse import ArgumentTypeError
+from collections.abc import Callable, Collection
+from pathlib import Path
+from typing import TypeVar
+
+Value = TypeVar("Value")
+STOP_SIGNALS = signal.SIGINT, signal.SIGTERM, signal.SIGHUP
+
+
+def several(parse: Callable[[str], Value]) -> Callable[[str], list[Value]]:
+    return lambda text: list(dict.fromkeys(parse(each.strip()) for each in text.split(",")))
+
+
+def some_of(names: Collection[str]) -> Callable[[str], list[str]]:
+    def parse(text: str) -> str:
+        if text not in names:
+            raise ArgumentTypeError(f"{text!r} is not one of {', '.join(names)}")
+        return text
+
+    return several(parse)
+
+
+def number(least: int, most: int) -> Callable[[str], int]:
+    def parse(text: str) -> int:
+        if not re.fullmatch("[0-9]{1,12}", text) or not least <= int(text) <= most:
+            raise ArgumentTypeError(f"{text!r} is not a whole number from {least} to {most}")
+        return int(text)
+
+    return parse
+
+
+def output_file(text: str) -> Path:
+    """Checked beforehand, so that a long run is not lost at its end."""
+    path = Path(text)
+    if path.is_dir():
+        raise ArgumentTypeError(f"{text!r} is a directory")
+    if not path.parent.is_dir():
+        raise ArgumentTypeError(f"there is no directory {str(path.parent)!r}")
+    return path
+
+
+def unwind_on_signals() -> None:
+    """End as on Ctrl-C, which deletes topics and stops clusters on the way out."""
+    for each in STOP_SIGNALS:
+        if each == signal.SIGINT or signal.getsignal(each) != signal.SIG_IGN:  # As under nohup.
+            signal.signal(each, signal.default_int_handler)
