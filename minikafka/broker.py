@@ -40,6 +40,7 @@ if TYPE_CHECKING:
     from minikafka.coordinator.transaction.verifier import TransactionVerifier
     from minikafka.quota.client_quotas import ClientQuotas
     from minikafka.quota.replication import ReplicationQuotas
+    from minikafka.security.acls.authorizer import Authorizer
 
 FORWARD_TIMEOUT_MS = 60_000
 HANDOVER_MS = 500
@@ -78,6 +79,11 @@ class Broker:
 
             install_replica_selector(self)
         self.apis = KafkaApis(self)
+        self.authorizer: Authorizer | None = None
+        if config.authorizer_class_name:
+            from minikafka.security.acls.enforcement import enforce_acls
+
+            self.authorizer = enforce_acls(self)
         self.request_channel = RequestChannel(host, config, self.apis.handle)
         self.socket_server = SocketServer(
             host, config, config.listeners, self.apis.versions, self.request_channel

@@ -1,4 +1,7 @@
-"""What a client may do, as the bit set that Describe responses carry. With no ACLs: everything."""
+"""What a client may do, as the bit set that Describe responses carry.
+
+Handlers give all that applies to the resource. Where there are ACLs, their layer narrows it.
+"""
 
 NOT_ASKED = -(2**31)
 READ, WRITE, CREATE, DELETE, ALTER, DESCRIBE = (1 << code for code in range(3, 9))

@@ -152,6 +152,8 @@ class Layout:
             **listeners,
             **self._settings,
         }
+        if settings.get("authorizer.class.name"):  # The nodes do not log in to each other.
+            settings.setdefault("minikafka.trusted.listeners", f"{REPLICATION_LISTENER},CONTROLLER")
         return NodeSpec(node_id, role == "controller", settings, self._durable)
 
     def _reserve_internal(self, party: Party) -> str:

@@ -12,7 +12,11 @@ from minikafka.metadata.image import ResourceType
 from minikafka.network.client import NetworkClient
 from minikafka.wire.codec import Message, RequestMessage, Response
 from minikafka.wire.errors import KafkaError
-from minikafka.wire.messages.metadata_records import ConfigRecord, RemoveTopicRecord
+from minikafka.wire.messages.metadata_records import (
+    ConfigRecord,
+    RemoveAccessControlEntryRecord,
+    RemoveTopicRecord,
+)
 from minikafka.wire.records import RecordBatch
 
 
@@ -112,6 +116,7 @@ def forget_everything(node: Node) -> None:
     """Delete all topics, the internal ones with their groups too, and all run-time settings."""
     controller, image = node.controller, node.image
     records: list[Message] = [RemoveTopicRecord(topic_id) for topic_id in image.topics_by_id]
+    records += map(RemoveAccessControlEntryRecord, image.acls)
     for (kind, name), settings in image.configs.items():
         if kind == ResourceType.BROKER:
             records += [ConfigRecord(kind, name, key, None) for key in settings]

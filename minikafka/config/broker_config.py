@@ -115,6 +115,12 @@ class BrokerConfig:
     transaction_partition_verification_enable: bool
     transactional_id_expiration_ms: int
 
+    # ACLs
+    authorizer_class_name: str
+    super_users: str
+    allow_everyone_if_no_acl_found: bool
+    minikafka_trusted_listeners: list[str]
+
     # Our own
     minikafka_metrics_url: str | None
     minikafka_produce_pipelining: bool

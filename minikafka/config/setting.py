@@ -121,7 +121,7 @@ class Setting(NamedTuple):
         return ranges
 
     def _expectation(self) -> str:
-        choices = self.allowed.replace("|", ", ")
+        choices = self.allowed.strip("|").replace("|", ", ")
         if self.type is ConfigType.BOOLEAN:
             return "true or false"
         if "replicas" in self.flags:

@@ -24,11 +24,14 @@ from minikafka.wire.messages.fetch import (
 
 if TYPE_CHECKING:
     from minikafka.controller.controller import Controller
+    from minikafka.security.acls.authorizer import Authorizer
 
 # Each is a function `(controller, request) -> response`, named after its API, in this module.
 ADMIN_OPERATIONS: dict[int, str] = {
     ApiKeys.CREATE_TOPICS: "topics",
     ApiKeys.DELETE_TOPICS: "topics",
+    ApiKeys.CREATE_ACLS: "acls",
+    ApiKeys.DELETE_ACLS: "acls",
     ApiKeys.CREATE_PARTITIONS: "partitions",
     ApiKeys.ALTER_CONFIGS: "configs",
     ApiKeys.INCREMENTAL_ALTER_CONFIGS: "configs",
@@ -54,9 +57,18 @@ class ControllerApis:
         }
         served = ApiKeys.FETCH, *self._operations, *ADMIN_OPERATIONS
         self.versions = {key: versions_of(key) for key in served}
+        self.authorizer: Authorizer | None = None
+        if controller.config.authorizer_class_name:
+            from minikafka.security.acls import authorizer
+
+            self.authorizer = authorizer.Authorizer(
+                controller.host, controller.config, controller.image
+            )
 
     async def handle(self, request: Request[Any]) -> Message:
         try:
+            if self.authorizer:  # A broker has checked its client's ACLs before it forwards.
+                self.authorizer.require_broker(request)
             if request.header.api_key == ApiKeys.FETCH:
                 return await self._fetch(request.body)
             response = self.decide(request.body)

@@ -13,12 +13,14 @@ from enum import IntEnum
 
 from minikafka.wire.codec import Message
 from minikafka.wire.messages.metadata_records import (
+    AccessControlEntryRecord,
     BrokerRegistrationChangeRecord,
     ClientQuotaRecord,
     ConfigRecord,
     PartitionRecord,
     ProducerIdsRecord,
     RegisterBrokerRecord,
+    RemoveAccessControlEntryRecord,
     RemoveTopicRecord,
     TopicRecord,
     UnregisterBrokerRecord,
@@ -70,6 +72,8 @@ class MetadataImage:
         self.by_metric_name: dict[str, str] = {}  # Topics, with '_' for '.'. These are unique too.
         self.partition_count = 0
         self.deleted_topic_ids: set[bytes] = set()
+        self.acls: dict[bytes, AccessControlEntryRecord] = {}
+        self.acls_offset = 0  # Just past the latest change to them.
         self.configs: dict[tuple[int, str], dict[str, str]] = {}
         self.client_quotas: dict[QuotaEntity, dict[str, float]] = {}
         self.next_producer_id = 0
@@ -102,6 +106,12 @@ class MetadataImage:
                 delta.configs.add(resource)
             case ClientQuotaRecord():
                 self._replay_client_quota(record)
+            case AccessControlEntryRecord():
+                self.acls[record.id] = record
+                self.acls_offset = self.next_offset
+            case RemoveAccessControlEntryRecord():
+                del self.acls[record.id]
+                self.acls_offset = self.next_offset
             case RegisterBrokerRecord():
                 self.brokers[record.broker_id] = record
                 delta.brokers.add(record.broker_id)

@@ -48,6 +48,8 @@ class BrokerLifecycleManager:
                 response = await self._insist(DescribeClusterRequest(), timeout_ms)
         except KafkaError as error:
             raise StartupError(f"The controller does not answer. {error.message}") from None
+        if response.error_code:
+            raise StartupError(f"The controller refuses this broker. {response.error_message}")
         return response.cluster_id
 
     async def register(self, endpoints: list[Endpoint], previous_broker_epoch: int) -> None:

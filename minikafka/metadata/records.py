@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from minikafka.wire.codec import Message
 from minikafka.wire.messages.metadata_records import (
+    AccessControlEntryRecord,
     BrokerRegistrationChangeRecord,
     ClientQuotaRecord,
     ConfigRecord,
     PartitionRecord,
     ProducerIdsRecord,
     RegisterBrokerRecord,
+    RemoveAccessControlEntryRecord,
     RemoveTopicRecord,
     TopicRecord,
     UnregisterBrokerRecord,
@@ -27,6 +29,8 @@ RECORD_TYPES: dict[int, type[Message]] = {
         RemoveTopicRecord,
         PartitionRecord,
         ConfigRecord,
+        AccessControlEntryRecord,
+        RemoveAccessControlEntryRecord,
         ClientQuotaRecord,
         ProducerIdsRecord,
     )

@@ -60,9 +60,9 @@ def test_an_unreadable_file_names_the_cause(data, cause):
 
 
 def test_a_topic_key_has_effect_on_topics_but_not_in_a_broker_file():
-    keys = ["retention.ms", "log.retention.minutes", "authorizer.class.name", "listeners"]
+    keys = ["retention.ms", "log.retention.minutes", "alter.config.policy.class.name", "listeners"]
     assert [has_effect(key) for key in keys] == [True, True, False, True]
-    assert ineffective_keys(keys) == ["retention.ms", "authorizer.class.name"]
+    assert ineffective_keys(keys) == ["retention.ms", "alter.config.policy.class.name"]
 
 
 @pytest.mark.parametrize(

@@ -10,6 +10,7 @@ from minikafka.wire import codec
 
 _Hh = Struct(">Hh")
 _b = Struct(">b")
+_bb = Struct(">bb")
 _dt = Struct(">d?")
 _hh = Struct(">hh")
 _i = Struct(">i")
@@ -22,6 +23,7 @@ _iuq = Struct(">i16sq")
 _t = Struct(">?")
 _tt = Struct(">??")
 _u = Struct(">16s")
+_ub = Struct(">16sb")
 
 
 class RegisterBrokerRecord(codec.Message):
@@ -649,4 +651,75 @@ class ProducerIdsRecord(codec.Message):
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         out += _iqq.pack(self.broker_id, self.broker_epoch, self.next_producer_id)
+        out.append(0)
+
+
+class AccessControlEntryRecord(codec.Message):
+    __slots__ = ("id", "resource_type", "resource_name", "pattern_type", "principal", "host", "operation", "permission_type")
+    API_KEY = 18
+    MIN_VERSION = 0
+    MAX_VERSION = 0
+    FIRST_FLEXIBLE_VERSION = 0
+
+    def __init__(self, id: bytes = codec.ZERO_UUID, resource_type: int = 0, resource_name: str = "", pattern_type: int = 0, principal: str = "", host: str = "", operation: int = 0, permission_type: int = 0) -> None:
+        self.id = id
+        self.resource_type = resource_type
+        self.resource_name = resource_name
+        self.pattern_type = pattern_type
+        self.principal = principal
+        self.host = host
+        self.operation = operation
+        self.permission_type = permission_type
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        flexible = version >= 0
+        id, resource_type = _ub.unpack_from(data, at)
+        at += 17
+        resource_name, at = codec.read_string(data, at, flexible)
+        if resource_name is None:
+            raise codec.unexpected_null("resource_name")
+        pattern_type, = _b.unpack_from(data, at)
+        at += 1
+        principal, at = codec.read_string(data, at, flexible)
+        if principal is None:
+            raise codec.unexpected_null("principal")
+        host, at = codec.read_string(data, at, flexible)
+        if host is None:
+            raise codec.unexpected_null("host")
+        operation, permission_type = _bb.unpack_from(data, at)
+        at += 2
+        at = codec.skip_tags(data, at) if data[at] else at + 1
+        return cls(id, resource_type, resource_name, pattern_type, principal, host, operation, permission_type), at
+
+    def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
+        flexible = version >= 0
+        out += _ub.pack(self.id, self.resource_type)
+        codec.write_string(out, self.resource_name, flexible)
+        out += _b.pack(self.pattern_type)
+        codec.write_string(out, self.principal, flexible)
+        codec.write_string(out, self.host, flexible)
+        out += _bb.pack(self.operation, self.permission_type)
+        out.append(0)
+
+
+class RemoveAccessControlEntryRecord(codec.Message):
+    __slots__ = ("id",)
+    API_KEY = 19
+    MIN_VERSION = 0
+    MAX_VERSION = 0
+    FIRST_FLEXIBLE_VERSION = 0
+
+    def __init__(self, id: bytes = codec.ZERO_UUID) -> None:
+        self.id = id
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        id, = _u.unpack_from(data, at)
+        at += 16
+        at = codec.skip_tags(data, at) if data[at] else at + 1
+        return cls(id), at
+
+    def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
+        out += _u.pack(self.id)
         out.append(0)

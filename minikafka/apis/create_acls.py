@@ -1,5 +1,0 @@
-"""CreateAcls is refused as DescribeAcls is."""
-
-from minikafka.apis.describe_acls import handle
-
-__all__ = ["handle"]

@@ -1,0 +1,97 @@
+"""One request on its way past the ACLs, and the few things that a rule can do to it.
+
+A rule may refuse all of a request, or *withhold* some of its entries: the handler never sees those,
+so its answer cannot even betray whether they exist, and their errors are added to its response. A
+rule may also *amend* the response, to hide what the caller may not know of.
+
+Mirrors Kafka's AuthHelper.
+"""
+
+from collections.abc import Callable
+from copy import copy
+from typing import Any
+
+from minikafka.apis.authorized_operations import NOT_ASKED
+from minikafka.broker import Broker
+from minikafka.network.request_channel import Request
+from minikafka.security.acls.acl import CLUSTER_NAME, Operation, ResourceType
+from minikafka.security.acls.authorizer import Authorizer
+from minikafka.wire.codec import ZERO_UUID
+from minikafka.wire.error_responses import error_response
+from minikafka.wire.errors import Errors, KafkaError
+
+# What messages call the name of the resource that an entry is about.
+NAME_FIELDS = {
+    ResourceType.TOPIC: ("name", "topic", "topic_name"),
+    ResourceType.GROUP: ("group_id",),
+    ResourceType.TRANSACTIONAL_ID: ("transactional_id",),
+}
+
+
+class Call:
+    def __init__(self, broker: Broker, authorizer: Authorizer, request: Request[Any]) -> None:
+        self.broker = broker
+        self.authorizer = authorizer
+        self.caller = authorizer.caller(request.connection)
+        self.api = request.kind
+        self.version = request.version
+        self.body = request.body
+        self.needs_handler = True
+        self.refusals: list[Any] = []  # For each entry withheld, the response to it alone.
+        self.amendments: list[Callable[[Any], None]] = []
+
+    def may(self, operation: Operation, kind: ResourceType, name: str = CLUSTER_NAME) -> bool:
+        return self.authorizer.allows(self.caller, operation, kind, name)
+
+    def require(self, operation: Operation, kind: ResourceType, name: str = CLUSTER_NAME) -> None:
+        self.authorizer.require(self.caller, self.api, operation, kind, name)
+
+    def name_of(self, kind: ResourceType, entry: Any) -> str:
+        """The resource that a request, or an entry of a request or response, is about."""
+        if kind == ResourceType.CLUSTER:
+            return CLUSTER_NAME
+        if isinstance(entry, str):
+            return entry
+        if kind == ResourceType.TOPIC and getattr(entry, "topic_id", ZERO_UUID) != ZERO_UUID:
+            # Refused here: by the time that a handler or the controller looks, it may be known.
+            if (topic := self.broker.metadata.topics_by_id.get(entry.topic_id)) is None:
+                raise KafkaError(Errors.UNKNOWN_TOPIC_ID)
+            return topic.name
+        field = next(field for field in NAME_FIELDS[kind] if hasattr(entry, field))
+        return getattr(entry, field) or ""
+
+    def withhold(self, field: str, check: Callable[[Any], None]) -> None:
+        """Take out of a list in the request each entry for which `check` raises KafkaError."""
+        kept = []
+        for entry in (asked := getattr(self.body, field)):
+            try:
+                check(entry)
+            except KafkaError as error:
+                alone = copy(self.body)
+                setattr(alone, field, [entry])
+                self.refusals.append(error_response(alone, error))
+            else:
+                kept.append(entry)
+        setattr(self.body, field, kept)
+        if asked and not kept:
+            self.needs_handler = False  # Some take an empty list to mean "all".
+
+    def withhold_unless(self, operation: Operation, kind: ResourceType, field: str) -> None:
+        self.withhold(field, lambda entry: self.require(operation, kind, self.name_of(kind, entry)))
+
+    def describable(self, kind: ResourceType, entries: list[Any]) -> list[Any]:
+        return [e for e in entries if self.may(Operation.DESCRIBE, kind, self.name_of(kind, e))]
+
+    def narrow(self, operations: int, kind: ResourceType, name: str = CLUSTER_NAME) -> int:
+        """Of a handler's bit set of authorized operations, those that this caller has."""
+        if operations == NOT_ASKED:
+            return operations
+        return operations & sum(1 << each for each in Operation if self.may(each, kind, name))
+
+    def finish(self, response: Any) -> None:
+        for amend in self.amendments:
+            amend(response)
+        for refusal in self.refusals:
+            for field in refusal.__slots__:
+                if isinstance(entries := getattr(refusal, field), list):
+                    getattr(response, field).extend(entries)
