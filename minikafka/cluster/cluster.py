@@ -306,6 +306,38 @@ class Cluster(Blocking):
     ) -> None:
         self._thread.run(groups.wait_for_lag(self._supervisor, group, topic, at_most, timeout))
 
+    # ACLs
+
+    def grant(
+        self,
+        user: str,
+        *operations: str,
+        topic: str | None = None,
+        group: str | None = None,
+        transactional_id: str | None = None,
+    ) -> None:
+        """Allow operations on each resource given, or else on the cluster. `a*` is a prefix."""
+        from minikafka.cluster import acls
+
+        allowed = acls.allowing(user, operations, (topic, group, transactional_id))
+        self._thread.run(acls.grant(self._supervisor, allowed))
+
+    def revoke(
+        self,
+        user: str,
+        *operations: str,
+        topic: str | None = None,
+        group: str | None = None,
+        transactional_id: str | None = None,
+    ) -> None:
+        """Delete the ACLs that `grant` makes of the same arguments."""
+        from minikafka.cluster import acls
+
+        allowed = acls.allowing(user, operations, (topic, group, transactional_id))
+        self._thread.run(acls.revoke(self._supervisor, allowed))
+
+    # The nodes
+
     def metrics(self) -> "Metrics":
         """Every node's metrics as they are now: `cluster.metrics().value("MaxLag", broker=2)`."""
         from minikafka.cluster.metrics import collect

@@ -113,7 +113,7 @@ def fence(node: Node, broker_id: int, cause: str) -> None:
 
 
 def forget_everything(node: Node) -> None:
-    """Delete all topics, the internal ones with their groups too, and all run-time settings."""
+    """Delete all topics, the internal ones with their groups too, ACLs and run-time settings."""
     controller, image = node.controller, node.image
     records: list[Message] = [RemoveTopicRecord(topic_id) for topic_id in image.topics_by_id]
     records += map(RemoveAccessControlEntryRecord, image.acls)
