@@ -119,7 +119,7 @@ class BrokerConfig:
     authorizer_class_name: str
     super_users: str
     allow_everyone_if_no_acl_found: bool
-    minikafka_trusted_listeners: list[str]
+    minikafka_trusted_listeners: list[str] | None
 
     # Our own
     minikafka_metrics_url: str | None

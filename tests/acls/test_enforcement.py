@@ -83,13 +83,14 @@ def test_the_controller_refuses_every_api_without_cluster_action():
         "minikafka.trusted.listeners": "",
         "allow.everyone.if.no.acl.found": True,
     }
+    requests = {case.partition("/")[0]: c[0] for case, c in cases("t", uuid4()).items()}
     with Cluster(config=config) as cluster, ClusterClient(cluster.bootstrap_servers) as client:
-        voter = client.call("DescribeQuorum", **cases("", None)["DescribeQuorum"][0]).nodes[0]
+        voter = client.call("DescribeQuorum", **requests["DescribeQuorum"]).nodes[0]
         cluster.grant("operator", "Alter")  # The first ACL on the cluster shuts out all others.
         with ClusterClient("{host}:{port}".format(**vars(voter.listeners[0]))) as controller:
             for key in (*ADMIN_OPERATIONS, *MEMBERSHIP_APIS):
                 api = API_SPECS[key].name
-                fields = cases("t", uuid4()).get(api, [{}])[0]
+                fields = requests.get(api, {})
                 codes = error_codes(controller.call(api, API_SPECS[key].max_version, **fields))
                 assert codes == {Error.CLUSTER_AUTHORIZATION_FAILED}, api
 

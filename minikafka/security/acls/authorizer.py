@@ -58,6 +58,9 @@ class Authorizer:
         self._logger = host.logger
         self._config = config
         self._super_users = {each.strip() for each in config.super_users.split(";")}
+        self._trusted_listeners = {
+            name.upper() for name in config.minikafka_trusted_listeners or ()
+        }
         self._indexed_offset = 0
         self._acls: dict[bytes, Acl] = {}
         self._by_name: dict[tuple[ResourceType, str], list[Acl]] = {}
@@ -66,10 +69,7 @@ class Authorizer:
 
     def caller(self, connection: Connection) -> Caller:
         principal = connection.principal
-        is_trusted = (
-            principal == ANONYMOUS
-            and connection.listener in self._config.minikafka_trusted_listeners
-        )
+        is_trusted = principal == ANONYMOUS and connection.listener in self._trusted_listeners
         is_super_user = is_trusted or principal in self._super_users
         return Caller(principal, connection.socket.peer[0], is_super_user)
 
