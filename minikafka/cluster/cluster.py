@@ -188,7 +188,7 @@ class Cluster(Blocking):
         return inject(self._thread, self._supervisor, f"remove broker {broker_id}", on_undo=undo)
 
     def reset(self) -> None:
-        """Undo every fault. Forget topics, groups, transactions, ACLs, settings and added brokers."""
+        """Undo all faults. Forget topics, groups, transactions, ACLs, settings, added brokers."""
         self.faults.clear()
         self._thread.run(self._supervisor.controller.call(probes.forget_everything))
         self._thread.run(self._supervisor.settle())
