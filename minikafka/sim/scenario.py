@@ -7,7 +7,7 @@ alike, and the rarer troubles would be drowned by the common ones.
 from random import Random
 from typing import NamedTuple
 
-CLIENTS = ("careless", "transactional", "consumer", "group", "scratch", "operator")
+CLIENTS = ("careless", "transactional", "consumer", "group", "scratch", "operator", "intruder")
 FAULTS = (
     "crash",
     "power_loss",

@@ -14,6 +14,7 @@ from minikafka.sim.clients.admin import create_topic, operator, scratch_user
 from minikafka.sim.clients.client import Client, Target
 from minikafka.sim.clients.consumers import auditor, consumer
 from minikafka.sim.clients.groups import group_member
+from minikafka.sim.clients.intruder import intruder, shut_out_intruder
 from minikafka.sim.clients.producers import careless_producer, idempotent_producer
 from minikafka.sim.clients.transactions import transactional_producer
 from minikafka.sim.history import Outcome
@@ -33,6 +34,7 @@ USERS: dict[str, list[User]] = {
     "group": [group_member] * 2,
     "scratch": [scratch_user],
     "operator": [operator],
+    "intruder": [intruder],
 }
 SAMPLE_MS = 500
 
@@ -99,6 +101,8 @@ class Simulation:
             machine.start()
         await self._expect_health()
         self._start_user("installer", self._create_topics)
+        if "intruder" in self._scenario.clients:
+            self._start_user("guard", shut_out_intruder)
         await self._expect_users_to_finish()
 
     async def _create_topics(self, client: Client) -> None:

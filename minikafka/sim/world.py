@@ -21,6 +21,10 @@ from minikafka.wire.codec import uuid_to_str
 CONTROLLER_ID = 3000
 PORT = 9092
 POLL_MS = 100
+ACL_SETTINGS = {
+    "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+    "allow.everyone.if.no.acl.found": True,
+}
 
 
 class World:
@@ -161,6 +165,7 @@ class Machine:
             "offsets.topic.replication.factor": scenario.replication_factor,
             "transaction.state.log.replication.factor": scenario.replication_factor,
             "transaction.state.log.min.isr": scenario.min_isr,
+            **(ACL_SETTINGS if "intruder" in scenario.clients else {}),
             **scenario.settings,
         }
 

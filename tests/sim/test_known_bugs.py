@@ -6,6 +6,7 @@ favours its bug, and then shows that the same seed is clean without the bug.
 
 import pytest
 
+from minikafka.broker import Broker
 from minikafka.controller import replication_control
 from minikafka.controller.replication_control import ReplicationControlManager
 from minikafka.coordinator.runtime import ShardLog
@@ -212,6 +213,18 @@ def test_skipping_a_batch_in_a_fetch(monkeypatch, catch):
 
     monkeypatch.setattr(Partition, "fetch_records", skip_ahead)
     catch("consumers_read_what_was_written", faults=("reset",))
+
+
+def test_serving_without_the_acls_after_a_restart(monkeypatch, catch):
+    startup = Broker.startup
+
+    async def forget_acls(self):
+        await startup(self)
+        self.metadata.acls.clear()
+        self.metadata.acls_offset += 1
+
+    monkeypatch.setattr(Broker, "startup", forget_acls)
+    catch("no_node_reports_a_bug", faults=("crash",), clients=("intruder",))
 
 
 def test_an_exception_in_a_broker(monkeypatch, catch):
