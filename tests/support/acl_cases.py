@@ -89,6 +89,11 @@ def cases(name, topic_id):
         "SyncGroup": (group | {"protocol_type": "t", "protocol_name": "n"}, [(READ, GROUP)]),
         "Heartbeat": (group, [(READ, GROUP)]),
         "LeaveGroup": (group, [(READ, GROUP)]),
+        "ConsumerGroupHeartbeat": (
+            group | {"subscribed_topic_names": [name]},
+            [(READ, GROUP), (DESCRIBE, TOPIC)],
+        ),
+        "ConsumerGroupDescribe": ({"group_ids": [name]}, [(DESCRIBE, GROUP)]),
         "OffsetCommit": (group | partitions, [(READ, GROUP), (READ, TOPIC)]),
         "OffsetFetch": (
             group | {"topics": [indexes], "groups": [group | {"topics": [indexes | topic]}]},

@@ -53,6 +53,8 @@ def after(amend: Callable[[Call, Any], None]) -> Check:
 RULES: dict[int, list[Check]] = {
     # Finding one's way
     ApiKeys.API_VERSIONS: [],
+    ApiKeys.SASL_HANDSHAKE: [],
+    ApiKeys.SASL_AUTHENTICATE: [],
     ApiKeys.METADATA: [special.metadata, after(special.topic_operations)],
     ApiKeys.DESCRIBE_CLUSTER: [after(special.cluster_operations)],
     ApiKeys.DESCRIBE_TOPIC_PARTITIONS: [special.topic_pages, after(special.topic_operations)],
@@ -69,11 +71,17 @@ RULES: dict[int, list[Check]] = {
     ApiKeys.SYNC_GROUP: [needs(READ, GROUP)],
     ApiKeys.HEARTBEAT: [needs(READ, GROUP)],
     ApiKeys.LEAVE_GROUP: [needs(READ, GROUP)],
+    ApiKeys.CONSUMER_GROUP_HEARTBEAT: [needs(READ, GROUP), special.subscribed_topics],
     ApiKeys.OFFSET_COMMIT: [needs(READ, GROUP), each(READ, TOPIC)],
     ApiKeys.OFFSET_FETCH: [special.offset_fetch],
     ApiKeys.OFFSET_DELETE: [needs(DELETE, GROUP), each(READ, TOPIC)],
     ApiKeys.LIST_GROUPS: [unless(DESCRIBE, shows(GROUP, "groups"))],
     ApiKeys.DESCRIBE_GROUPS: [each(DESCRIBE, GROUP, "groups"), after(special.group_operations)],
+    ApiKeys.CONSUMER_GROUP_DESCRIBE: [
+        each(DESCRIBE, GROUP, "group_ids"),
+        after(special.group_operations),
+        after(special.assigned_topics),
+    ],
     ApiKeys.DELETE_GROUPS: [each(DELETE, GROUP, "groups_names")],
     # Transactions
     ApiKeys.INIT_PRODUCER_ID: [special.init_producer_id],

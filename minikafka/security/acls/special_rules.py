@@ -176,6 +176,22 @@ def find_coordinator(call: Call) -> None:
         call.require(Operation.DESCRIBE, kind, call.body.key)
 
 
+def subscribed_topics(call: Call) -> None:
+    """A pattern needs no check: the coordinator matches it against what the caller may describe."""
+    for name in call.body.subscribed_topic_names or ():
+        call.require(Operation.DESCRIBE, TOPIC, name)
+
+
+def assigned_topics(call: Call, response: Any) -> None:
+    for place, group in enumerate(response.groups):
+        try:
+            for member in group.members:
+                for topic in member.assignment + member.target_assignment:
+                    call.require(Operation.DESCRIBE, TOPIC, topic.topic_name)
+        except KafkaError as error:
+            response.groups[place] = type(group)(error.code, error.message, group.group_id)
+
+
 def offset_fetch(call: Call) -> None:
     """Asked for all of a group's offsets, it leaves topics out. Asked by name, it refuses them."""
     body = call.body
