@@ -21,10 +21,10 @@ from minikafka.coordinator.producer_ids import ProducerIdManager
 from minikafka.host import Host
 from minikafka.log.manager import LogManager
 from minikafka.metadata.cache import MetadataCache
+from minikafka.metadata.controller_finder import ControllerFinder
 from minikafka.metadata.image import MetadataDelta, ResourceType
 from minikafka.metadata.lifecycle import BrokerLifecycleManager
 from minikafka.metadata.topic_creator import AutoTopicCreationManager
-from minikafka.network.client import NetworkClient
 from minikafka.network.request_channel import RequestChannel
 from minikafka.network.socket_server import SocketServer
 from minikafka.replication.alter_partition import AlterPartitionManager
@@ -48,7 +48,9 @@ REPLICATION_RATES = "leader.replication.throttled.rate", "follower.replication.t
 
 
 class Broker:
-    def __init__(self, host: Host, config: BrokerConfig, controller: tuple[str, int]) -> None:
+    def __init__(
+        self, host: Host, config: BrokerConfig, controllers: list[tuple[str, int]]
+    ) -> None:
         """Lock the data directories and bind the ports. Raises StartupError or OSError."""
         self.host = host
         self.config = config
@@ -56,10 +58,11 @@ class Broker:
         self.log_manager = LogManager(host, config)
 
         # Three connections, so that neither a long poll nor a slow request delays a heartbeat.
-        self.controller = NetworkClient(host, controller, f"broker-{self.id}")
-        self._metadata_client = NetworkClient(host, controller, f"broker-{self.id}-metadata")
-        heartbeats = NetworkClient(host, controller, f"broker-{self.id}-heartbeat")
         self.metadata = MetadataCache(host)
+        finder = ControllerFinder(host, controllers, self.metadata)
+        self.controller = finder.new_client(f"broker-{self.id}")
+        self._metadata_client = finder.new_client(f"broker-{self.id}-metadata")
+        heartbeats = finder.new_client(f"broker-{self.id}-heartbeat")
         self.lifecycle = BrokerLifecycleManager(host, config, self.metadata, heartbeats)
         self.topic_creator = AutoTopicCreationManager(host, config, self.metadata, self.controller)
         self.producer_ids = ProducerIdManager(self.id, self.lifecycle, self.controller)

@@ -52,7 +52,7 @@ async def _start_and_wait(config: BrokerConfig, nodes: list[Node]) -> None:
     controller = None
     if "controller" in config.process_roles:
         nodes.append(Node(NodeSpec(config.node_id, True, config.static), log_event))
-        controller = nodes[0].controller.address
+        controller = nodes[0].controller_address
         where = f"controller {join_address(*controller)}"
     if "broker" in config.process_roles:
         nodes.append(Node(NodeSpec(config.node_id, False, config.static), log_event, controller))

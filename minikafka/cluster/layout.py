@@ -10,7 +10,7 @@ from typing import NamedTuple
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.faults.rules import Party
 from minikafka.config import BrokerConfig, ConfigError, check_known
-from minikafka.config.listeners import LISTENER_KEYS
+from minikafka.config.listeners import LISTENER_KEYS, ZOOKEEPER_CONNECT
 from minikafka.host.network import bind
 
 LOOPBACK = "127.0.0.1"
@@ -70,6 +70,8 @@ def check_cluster_settings(settings: Mapping[str, object]) -> dict[str, str]:
                 f"{key} differs for each node, and follows from the cluster's own options "
                 "(first id, host, port, listeners, data directory)"
             )
+        if key == ZOOKEEPER_CONNECT:
+            raise ConfigError(f"{key} is for `minikafka server`: this cluster has one controller")
     return BrokerConfig(settings).static
 
 

@@ -27,6 +27,7 @@ from minikafka.metadata.image import MetadataImage
 
 if TYPE_CHECKING:
     from minikafka.cluster.faults.requests import RequestInterceptor
+    from minikafka.zookeeper.candidate import Candidate
 
 T = TypeVar("T")
 
@@ -49,14 +50,17 @@ class Node:
         self.serving = False
         self._disk, self._tally = disk, tally
         self._interceptor: RequestInterceptor | None = None
-        self.server: Broker | Controller
+        self.server: Broker | Controller | Candidate
         try:
-            if spec.is_controller:
-                self.server = Controller(self.host, config)
+            if not spec.is_controller:
+                addresses = config.controller_addresses
+                if controller_address and not config.zookeeper_address:
+                    addresses = [controller_address]
+                self.server = Broker(self.host, config, addresses)
+            elif config.zookeeper_address:
+                self.server = _new_candidate(self.host, config, on_event)
             else:
-                address = controller_address or config.controller_address
-                assert address is not None
-                self.server = Broker(self.host, config, address)
+                self.server = Controller(self.host, config)
         except (StartupError, OSError) as error:
             self.host.kill()
             raise ClusterError(_explain(error)) from None
@@ -72,8 +76,13 @@ class Node:
         return self.server
 
     @property
+    def controller_address(self) -> tuple[str, int]:
+        assert not isinstance(self.server, Broker)
+        return self.server.address
+
+    @property
     def image(self) -> MetadataImage:
-        return self.server.image if isinstance(self.server, Controller) else self.server.metadata
+        return self.controller.image if self.spec.is_controller else self.broker.metadata
 
     async def start(self) -> None:
         try:
@@ -112,7 +121,8 @@ class Node:
         if (requests or versions) and not self._interceptor:
             from minikafka.cluster.faults.requests import RequestInterceptor
 
-            self._interceptor = RequestInterceptor(self.server, party, self._tally)
+            server = self.controller if self.spec.is_controller else self.broker
+            self._interceptor = RequestInterceptor(server, party, self._tally)
         if self._interceptor:
             self._interceptor.update(requests, versions)
 
@@ -148,6 +158,18 @@ class Node:
         """Call `function(node, *args)`. A plain function can look inside a paused node too."""
         result = function(self, *args)
         return await self.run(result) if isinstance(result, Coroutine) else result
+
+
+def _new_candidate(
+    host: Host, config: BrokerConfig, on_event: Callable[[Event], None]
+) -> "Candidate":
+    try:
+        from minikafka.zookeeper.candidate import Candidate
+    except ModuleNotFoundError as error:
+        raise StartupError(
+            f"minikafka.zookeeper.connect needs kazoo ({error}): pip install 'minikafka[zookeeper]'"
+        ) from None
+    return Candidate(host, config, lambda: Host(host.name, on_event=on_event))
 
 
 def _explain(error: Exception) -> str:

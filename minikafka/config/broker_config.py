@@ -126,6 +126,9 @@ class BrokerConfig:
     minikafka_produce_pipelining: bool
     minikafka_max_decompressed_bytes: int
     minikafka_max_partitions: int
+    minikafka_zookeeper_connect: str | None
+    minikafka_zookeeper_session_timeout_ms: int
+    minikafka_zookeeper_restore: bool
 
     def __init__(self, static: Mapping[str, object]) -> None:
         """Check the settings given at start. A value of None leaves its key unset."""
@@ -142,7 +145,8 @@ class BrokerConfig:
         self.inter_broker_listener_name = listeners.inter_broker_listener_name(
             settings, self.listeners
         )
-        self.controller_address = listeners.controller_address(settings, roles, self.node_id)
+        self.controller_addresses = listeners.controller_addresses(settings, roles, self.node_id)
+        self.zookeeper_address = listeners.zookeeper_address(settings)
 
     def apply_dynamic(
         self, per_broker: Mapping[str, str], cluster_default: Mapping[str, str]

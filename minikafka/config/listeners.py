@@ -1,4 +1,4 @@
-"""Where a node listens, what it tells clients to dial, and where its controller is.
+"""Where a node listens, what it tells clients to dial, and where its controllers are.
 
 A listener is a name with an address to bind. Clients use their bootstrap address only to ask for
 metadata, and from then on dial the *advertised* address of the listener they came in on. One
@@ -23,6 +23,7 @@ LISTENER_KEYS = (
     "listeners",
     "security.inter.broker.protocol",
 )
+ZOOKEEPER_CONNECT = "minikafka.zookeeper.connect"
 _ADDRESS = r"(?:\[([\w:.%-]+)\]|([\w.-]*)):([0-9]{1,5})"
 _LOOPBACK = "127.0.0.1"
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -87,25 +88,42 @@ def inter_broker_listener_name(settings: Mapping[str, str], listeners: list[Endp
     return name
 
 
-def controller_address(
+def controller_addresses(
     settings: Mapping[str, str], roles: list[str], node_id: int
-) -> tuple[str, int] | None:
+) -> list[tuple[str, int]]:
+    """Every controller that may be the active one."""
     key = "controller.quorum.voters"
-    if voters := broker_value(settings, key):
-        if len(voters) > 1:
-            raise _refuse(settings, key, "minikafka has one controller, so name one voter")
-        voter_id, host, port = _parse(key, voters[0], "([0-9]{1,10})@", "ID@HOST:PORT")
-        if "controller" in roles and int(voter_id) != node_id:
-            raise _refuse(settings, key, f"the voter must be this controller, node.id {node_id}")
-        if "controller" not in roles and int(voter_id) == node_id:
-            raise _refuse(settings, key, f"node.id {node_id} is this broker, not a controller")
-        return host, port
-    key = "controller.quorum.bootstrap.servers"
-    if servers := [_parse(key, each, "()", "HOST:PORT") for each in broker_value(settings, key)]:
-        return servers[0][1:]
-    if "controller" not in roles:
-        raise ConfigError(f"process.roles=broker needs {key} or controller.quorum.voters")
-    return None
+    given = [_parse(key, e, "([0-9]{1,10})@", "ID@HOST:PORT") for e in broker_value(settings, key)]
+    voter_ids = [int(voter_id) for voter_id, _, _ in given]
+    if not given:
+        key = "controller.quorum.bootstrap.servers"
+        given = [_parse(key, each, "()", "HOST:PORT") for each in broker_value(settings, key)]
+    elected = ZOOKEEPER_CONNECT in settings
+    if "controller" in roles and len(given) > 1 and not elected:
+        reason = f"a cluster has one controller, unless {ZOOKEEPER_CONNECT} lets them elect one"
+        raise _refuse(settings, key, reason)
+    if "controller" in roles and voter_ids and node_id not in voter_ids:
+        raise _refuse(settings, key, f"a voter must be this controller, node.id {node_id}")
+    if "controller" not in roles and node_id in voter_ids:
+        raise _refuse(settings, key, f"node.id {node_id} is this broker, not a controller")
+    if not given and "broker" in roles and (elected or "controller" not in roles):
+        raise ConfigError(
+            f"process.roles={','.join(roles)} needs {key} or controller.quorum.voters"
+        )
+    return [(host, port) for _, host, port in given]
+
+
+def zookeeper_address(settings: Mapping[str, str]) -> tuple[list[str], str] | None:
+    """ZooKeeper's servers, and the path under which we may write."""
+    if (text := broker_value(settings, ZOOKEEPER_CONNECT)) is None:
+        return None
+    servers, slash, chroot = text.partition("/")
+    path, addresses = (slash + chroot).rstrip("/"), [trim(each) for each in servers.split(",")]
+    for each in addresses:
+        _parse(ZOOKEEPER_CONNECT, each, "()(?!:)", "HOST:PORT[,HOST:PORT][/PATH]")
+    if not re.fullmatch(r"(/\w[\w.-]*)*", path, re.ASCII):
+        raise invalid(ZOOKEEPER_CONNECT, text, "expected a path such as /kafka/staging at its end")
+    return addresses, path
 
 
 def _endpoints(settings: Mapping[str, str], key: str) -> list[Endpoint]:

@@ -93,6 +93,8 @@ class ControllerApis:
         if not (request.topics and request.topics[0].partitions):
             raise KafkaError(Errors.INVALID_REQUEST)
         store, topic = self._controller.store, request.topics[0]
+        if request.cluster_id not in (None, store.cluster_id):
+            raise KafkaError(Errors.INCONSISTENT_CLUSTER_ID)
         offset, max_bytes = (
             topic.partitions[0].fetch_offset,
             topic.partitions[0].partition_max_bytes,

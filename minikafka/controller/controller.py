@@ -5,7 +5,8 @@ replaying records changes the image, here as on the brokers, so a restart rebuil
 that was lost. Operations never wait in the middle, so none can interleave with another. Their
 answers do wait, until the records are on disk.
 
-Mirrors Kafka's QuorumController and ControllerServer, with one node in place of a Raft quorum.
+Mirrors Kafka's QuorumController and ControllerServer, with one node in place of a Raft quorum. The
+`zookeeper` package lets several nodes take turns at being that one.
 """
 
 from collections.abc import Sequence
@@ -27,12 +28,14 @@ DEFAULT_ENDPOINT = Endpoint("CONTROLLER", "127.0.0.1", 0)
 
 
 class Controller:
-    def __init__(self, host: Host, config: BrokerConfig) -> None:
+    def __init__(
+        self, host: Host, config: BrokerConfig, store: MetadataStore | None = None
+    ) -> None:
         """Lock the data directory and bind the port. Raises StartupError or OSError."""
         self.host = host
         self.config = config
         self.image = MetadataImage()
-        self.store = MetadataStore(host, config)
+        self.store = store or MetadataStore(host, config)
         self.cluster_control = ClusterControlManager(self)
         self.replication_control = ReplicationControlManager(self)
         self.apis = ControllerApis(self)

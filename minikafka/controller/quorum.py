@@ -1,11 +1,12 @@
 """DescribeQuorum: who has how much of the metadata log.
 
 In Kafka the controllers are a Raft quorum's voters, and brokers, which fetch the same log but have
-no vote, are its observers. Our one controller is the only voter, and never needs a second epoch.
+no vote, are its observers. A lone controller is the only voter, and never needs a second epoch.
+With ZooKeeper, the standbys that could take over are listed as voters too.
 """
 
 from minikafka.controller.controller import Controller
-from minikafka.controller.store import KEY
+from minikafka.controller.store import KEY, Observer, Voter
 from minikafka.wire.codec import ZERO_UUID
 from minikafka.wire.error_responses import error_response
 from minikafka.wire.errors import Errors, KafkaError
@@ -30,24 +31,22 @@ def describe_quorum(
         error = KafkaError(Errors.UNKNOWN_TOPIC_OR_PARTITION, f"The only quorum is that of {KEY}.")
         refusal = error_response(request, error)
         return DescribeQuorumResponse(topics=refusal.topics)
-    node_id, log, clock = controller.config.node_id, controller.store.log, controller.host.clock
-    now_ms = clock.now_ms()
-    voter = ReplicaState(node_id, ZERO_UUID, log.log_end_offset, now_ms, now_ms)
+    node_id, store, clock = controller.config.node_id, controller.store, controller.host.clock
+    now_ms, bound = clock.now_ms(), controller.socket_server.listeners
+    endpoints = [each._replace(port=bound[each.listener].port) for each in controller.endpoints]
+    leader = Voter(Observer(store.log.log_end_offset, now_ms, now_ms), endpoints)
+    voters = sorted((store.standbys | {node_id: leader}).items())
     observers = [
         ReplicaState(broker_id, ZERO_UUID, *progress)
-        for broker_id, progress in sorted(controller.store.observers.items())
+        for broker_id, progress in sorted(store.observers.items())
         if clock.age_ms(progress.last_fetch_ms) < OBSERVER_TIMEOUT_MS
     ]
     partition = ResponsePartitionData(
         leader_id=node_id,
-        high_watermark=log.high_watermark,
-        current_voters=[voter],
+        leader_epoch=store.epoch,
+        high_watermark=store.log.high_watermark,
+        current_voters=[ReplicaState(each, ZERO_UUID, *voter.progress) for each, voter in voters],
         observers=observers,
     )
-    listeners = [
-        Listener(name, host, controller.socket_server.listeners[name].port)
-        for name, host, _ in controller.endpoints
-    ]
-    return DescribeQuorumResponse(
-        topics=[ResponseTopicData(KEY.topic, [partition])], nodes=[Node(node_id, listeners)]
-    )
+    nodes = [Node(each, [Listener(*e[:3]) for e in voter.endpoints]) for each, voter in voters]
+    return DescribeQuorumResponse(topics=[ResponseTopicData(KEY.topic, [partition])], nodes=nodes)

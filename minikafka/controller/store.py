@@ -9,9 +9,9 @@ from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from minikafka.config import BrokerConfig
+from minikafka.config import BrokerConfig, Endpoint
 from minikafka.host import Host, Signal, Task
-from minikafka.log.directory import LogDirectory
+from minikafka.log.directory import LogDirectory, StartupError
 from minikafka.log.loader import load_log
 from minikafka.log.validator import AppendOrigin
 from minikafka.metadata.cache import METADATA_TOPIC_ID
@@ -23,14 +23,22 @@ from minikafka.wire.topics import CLUSTER_METADATA, TopicPartition
 LOG_CONFIG = BrokerConfig({"message.max.bytes": MAX_INT32}).for_topic({})
 KEY = TopicPartition(CLUSTER_METADATA, 0)
 SYNC_RETRY_MS = 100
+COPY_MARKER = "copy-of-zookeeper"
 
 
 class Observer(NamedTuple):
-    """How far a broker has followed the log."""
+    """How far another node has followed the log."""
 
     log_end_offset: int
     last_fetch_ms: int
     last_caught_up_ms: int
+
+
+class Voter(NamedTuple):
+    """A controller that leads, or could."""
+
+    progress: Observer
+    endpoints: list[Endpoint]
 
 
 class MetadataStore:
@@ -42,13 +50,25 @@ class MetadataStore:
         self.cluster_id = self.directory.cluster_id or new_id(host)[1]
         self.committed = Signal(host)
         self.observers: dict[int, Observer] = {}
+        self.standbys: dict[int, Voter] = {}
+        self.epoch = 0  # How many elections there have been.
         self.end_offset = 0  # After every decision so far, written or not.
         self._host = host
         self._unwritten: deque[RecordBatch] = deque()
         self._syncing: Task | None = None
 
     async def load(self) -> Iterator[Message]:
-        """Every record so far. The whole log is checked, as it is about to be read anyway."""
+        """Every record so far."""
+        if self._host.disk.read_file(marker := f"{self.directory.path}/{COPY_MARKER}") is not None:
+            raise StartupError(
+                f"{self.directory.path} holds a copy of metadata that is kept in ZooKeeper. Set "
+                f"minikafka.zookeeper.connect, or delete {marker} to make this the only controller"
+            )
+        await self._open_log()
+        return from_batches(self.log.batches(0))
+
+    async def _open_log(self) -> None:
+        """The whole log is checked, as it is about to be read anyway."""
         await self.directory.join_cluster(self.cluster_id)
         path = f"{self.directory.path}/{KEY}"
         self._host.disk.make_directory(path)
@@ -56,7 +76,6 @@ class MetadataStore:
         await self._host.disk.sync(path, self.directory.path, self.log.segments[-1].file.path)
         self.end_offset = self.log.log_end_offset
         self.log.update_high_watermark(self.end_offset)
-        return from_batches(self.log.batches(0))
 
     def append(self, records: Sequence[Message]) -> None:
         """Never fails, as that would leave an operation half done. A bad disk delays answers."""

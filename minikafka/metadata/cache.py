@@ -66,7 +66,9 @@ class MetadataCache(MetadataImage):
     async def follow(self, controller: NetworkClient, broker_id: int) -> None:
         while True:
             try:
-                data = await _fetch(controller, self.next_offset, FETCH_BYTES, POLL_MS, broker_id)
+                data = await self._fetch(
+                    controller, self.next_offset, FETCH_BYTES, POLL_MS, broker_id
+                )
             except KafkaError:  # The heartbeat loop reports an absent controller.
                 await self._host.sleep(RETRY_MS)  # One whose disk fails refuses at once.
                 continue
@@ -92,20 +94,25 @@ class MetadataCache(MetadataImage):
     async def catch_up(self, controller: NetworkClient) -> bool:
         """Wait, briefly, until we know all that the controller has decided so far."""
         try:
-            end_offset = (await _fetch(controller, 0, 0, 0)).high_watermark
+            end_offset = (await self._fetch(controller, 0, 0, 0)).high_watermark
         except KafkaError:
             return False
         return await self.changed.until(lambda: self.next_offset >= end_offset, CATCH_UP_MS)
 
-
-async def _fetch(
-    controller: NetworkClient, offset: int, max_bytes: int, max_wait_ms: int, observer: int = -1
-) -> PartitionData:
-    partition = FetchPartition(fetch_offset=offset, partition_max_bytes=max_bytes)
-    topic = FetchTopic(topic_id=METADATA_TOPIC_ID, partitions=[partition])
-    request = FetchRequest(max_wait_ms=max_wait_ms, min_bytes=1, topics=[topic])
-    request.replica_state = ReplicaState(observer)
-    response = await controller.call(request, max_wait_ms + CATCH_UP_MS)
-    if response.error_code:
-        raise KafkaError(Errors(response.error_code))
-    return response.responses[0].partitions[0]
+    async def _fetch(
+        self,
+        controller: NetworkClient,
+        offset: int,
+        max_bytes: int,
+        max_wait_ms: int,
+        observer: int = -1,
+    ) -> PartitionData:
+        partition = FetchPartition(fetch_offset=offset, partition_max_bytes=max_bytes)
+        topic = FetchTopic(topic_id=METADATA_TOPIC_ID, partitions=[partition])
+        request = FetchRequest(max_wait_ms=max_wait_ms, min_bytes=1, topics=[topic])
+        request.cluster_id = self.cluster_id  # Another cluster's log must never be replayed.
+        request.replica_state = ReplicaState(observer)
+        response = await controller.call(request, max_wait_ms + CATCH_UP_MS)
+        if response.error_code:
+            raise KafkaError(Errors(response.error_code))
+        return response.responses[0].partitions[0]

@@ -120,7 +120,7 @@ class Machine:
             if self.is_controller:
                 self.server = Controller(self.host, config)
             else:
-                self.server = Broker(self.host, config, ("controller", PORT))
+                self.server = Broker(self.host, config, config.controller_addresses)
                 self.server.replica_manager.leadership_listeners.append(self._note_leadership)
             await self.server.startup()
         except (StartupError, OSError) as error:

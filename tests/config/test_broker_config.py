@@ -12,6 +12,7 @@ from minikafka.config import (
 )
 
 VOTERS = "controller.quorum.voters"
+ZOOKEEPER = "minikafka.zookeeper.connect"
 PROTOCOLS = "listener.security.protocol.map"
 
 
@@ -74,6 +75,12 @@ def test_python_values_mean_what_their_text_means():
         ({"process.roles": "broker", VOTERS: "1@a:1"}, "is this broker"),
         ({VOTERS: "2@a:1"}, "must be this controller"),
         ({VOTERS: "1@a:1,2@b:1"}, "one controller"),
+        ({VOTERS: "1@a:1,2@b:1", "zookeeper.connect": "a:2181"}, "one controller"),
+        ({"controller.quorum.bootstrap.servers": "a:1,b:1"}, "one controller"),
+        ({ZOOKEEPER: "a:2181"}, VOTERS),
+        ({ZOOKEEPER: "a", VOTERS: "1@a:1"}, "HOST:PORT"),
+        ({ZOOKEEPER: "", VOTERS: "1@a:1"}, "HOST:PORT"),
+        ({ZOOKEEPER: "a:2181/x/../y", VOTERS: "1@a:1"}, "expected a path"),
     ],
 )
 def test_a_bad_setting_is_one_line_that_names_the_cause(settings, cause):
@@ -94,7 +101,7 @@ def test_each_listener_is_advertised_in_order_and_by_default_as_itself():
     )
     assert config.advertised_listeners == [("INNER", "::1", 0), ("OUTER", "kafka.example", 19092)]
     assert config.inter_broker_listener_name == "INNER"
-    assert config.controller_address == ("::1", 9093)
+    assert config.controller_addresses == [("::1", 9093)]
 
 
 def test_dynamic_layers_override_in_order_and_can_be_taken_away():

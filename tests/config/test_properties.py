@@ -26,7 +26,7 @@ def test_a_combined_node_binds_loopback_and_advertises_what_it_is_told():
 
 def test_a_broker_finds_its_controller():
     config = load("broker")
-    assert (config.node_id, config.controller_address) == (2, ("localhost", 9093))
+    assert (config.node_id, config.controller_addresses) == (2, [("localhost", 9093)])
 
 
 def test_a_controller_has_no_broker_listeners():

@@ -1,0 +1,136 @@
+"""A MetadataStore whose truth is in ZooKeeper.
+
+Every controller, active or not, keeps a copy of the log in its own directory, and adds to it only
+what ZooKeeper has committed. Brokers fetch from the copy. It is also the evidence against a
+ZooKeeper that was wiped, rolled back or mistaken for another, and the means to fill it again.
+"""
+
+from collections.abc import Iterator, Sequence
+from typing import NoReturn
+
+from minikafka.config import BrokerConfig
+from minikafka.controller.store import COPY_MARKER, MetadataStore, Observer, Voter
+from minikafka.host import Host, Signal
+from minikafka.log.directory import StartupError
+from minikafka.log.validator import AppendOrigin
+from minikafka.metadata.records import from_batches, to_batch
+from minikafka.wire.codec import Message
+from minikafka.wire.records import RecordBatch
+from minikafka.zookeeper.shared_log import SharedLog
+
+CHECK_EVERY_MS = 1000
+
+
+class ZooKeeperStore(MetadataStore):
+    def __init__(self, host: Host, config: BrokerConfig) -> None:
+        super().__init__(host, config)
+        self._may_restore = config.minikafka_zookeeper_restore
+        self._is_open = False
+        # A round is one exchange with ZooKeeper: the decisions so far, under a check of the epoch.
+        self._rounds_begun = self._rounds_done = self._rounds_wanted = 0
+        self._round_wanted = Signal(host)
+
+    async def load(self) -> Iterator[Message]:
+        return from_batches(self.log.batches(0))
+
+    def append(self, records: Sequence[Message]) -> None:
+        self._unwritten.append(to_batch(records, self._host.clock.now_ms()))
+        self.end_offset += len(records)
+        self._want_round()
+
+    async def until_durable(self) -> None:
+        """An answer that changed nothing waits too: a deposed controller's would be out of date."""
+        wanted = self._want_round()
+        await self.committed.until(lambda: self._rounds_done >= wanted)
+
+    def begin_epoch(self, epoch: int) -> None:
+        """Forget unwritten decisions. Those that ZooKeeper did take have come back in the copy."""
+        self.epoch, self.end_offset = epoch, self.log.log_end_offset
+        self._unwritten.clear()
+        self.observers.clear()
+        self.standbys.clear()
+
+    async def write_until_deposed(self, shared: SharedLog) -> NoReturn:
+        while True:
+            await self._round_wanted.until(
+                lambda: self._rounds_wanted > self._rounds_begun, CHECK_EVERY_MS
+            )
+            self._rounds_begun += 1
+            batches = list(self._unwritten)
+            self._unwritten.clear()
+            await shared.write(self.log.log_end_offset, batches, commit=True)
+            for batch in batches:
+                self._copy(batch)
+            await self._sync_copy()
+            self._rounds_done = self._rounds_begun
+            self.committed.notify()
+
+    async def watch_standbys(self, shared: SharedLog) -> None:
+        announced, now_ms = await shared.standbys(), self._host.clock.now_ms()
+        self.standbys = {}
+        for node_id, offset, at_ms, endpoints in sorted(announced):
+            caught_up_ms = now_ms if offset >= self.log.high_watermark else at_ms
+            self.standbys[node_id] = Voter(Observer(offset, now_ms, caught_up_ms), endpoints)
+
+    async def join(self, shared: SharedLog) -> None:
+        """Make sure that ZooKeeper has our cluster, and all of the log that we have seen."""
+        if self.directory.cluster_id and not self._is_open:
+            await self._open_log()
+        while (found := await shared.cluster_id()) is None:
+            await self._fill(shared)
+        self._may_restore = False  # Later, another controller's copy may be the longer one.
+        if self.directory.cluster_id not in (None, found):
+            raise self._mismatch(shared, f"holds cluster {found}")
+        self.cluster_id = found
+        if not self._is_open:
+            await self._open_log()
+        if (end_offset := await shared.end_offset()) < self.log.log_end_offset:
+            raise self._mismatch(shared, f"has lost the metadata from offset {end_offset} on")
+        if self.log.log_end_offset:
+            ours = next(self.log.batches(self.log.log_end_offset - 1))
+            theirs = await shared.read(ours.base_offset)
+            if theirs is None or theirs.crc != ours.crc:
+                raise self._mismatch(shared, f"differs at offset {ours.base_offset}")
+        self._host.disk.write_file(marker := f"{self.directory.path}/{COPY_MARKER}", b"")
+        await self._host.disk.sync(marker, self.directory.path)
+
+    async def catch_up(self, shared: SharedLog) -> None:
+        end_offset = await shared.end_offset()
+        while (offset := self.log.log_end_offset) < end_offset:
+            if (batch := await shared.read(offset)) is None:
+                raise self._mismatch(shared, f"lacks the batch at offset {offset}")
+            self._copy(batch)
+        await self._sync_copy()
+
+    async def _open_log(self) -> None:
+        await super()._open_log()
+        self._is_open = True
+
+    async def _fill(self, shared: SharedLog) -> None:
+        if not self._is_open:
+            await shared.create(self.cluster_id, 0)
+        elif not self._may_restore:
+            raise self._mismatch(shared, "is empty (see minikafka.zookeeper.restore)")
+        # The end is set first, so that nobody takes a part of the log for all of it.
+        elif await shared.create(self.cluster_id, self.log.log_end_offset):
+            await shared.write(0, self.log.batches(0), commit=False)
+            self._host.logger.info(f"Filled ZooKeeper up to offset {self.log.log_end_offset}")
+
+    def _want_round(self) -> int:
+        self._rounds_wanted = self._rounds_begun + 1
+        self._round_wanted.notify()
+        return self._rounds_wanted
+
+    def _copy(self, batch: RecordBatch) -> None:
+        self.log.append_as_leader(batch, 0, AppendOrigin.COORDINATOR)
+
+    async def _sync_copy(self) -> None:
+        if self.log.high_watermark < self.log.log_end_offset:
+            await self.log.flush(self.log.log_end_offset)
+            self.log.update_high_watermark(self.log.log_end_offset)
+
+    def _mismatch(self, shared: SharedLog, problem: str) -> StartupError:
+        return StartupError(
+            f"{self.directory.path} has the metadata of cluster {self.cluster_id} up to offset "
+            f"{self.log.log_end_offset}, but ZooKeeper's {shared.root} {problem}"
+        )
