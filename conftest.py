@@ -25,6 +25,11 @@ def pytest_addoption(parser):
     group.addoption(
         "--clients", action="store_true", help="also run clients that need Go, Node.js and a JDK"
     )
+    group.addoption(
+        "--machines",
+        action="store_true",
+        help="fail, rather than skip, where ZooKeeper or network namespaces are not to be had",
+    )
 
 
 def pytest_configure(config):

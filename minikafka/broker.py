@@ -136,6 +136,8 @@ class Broker:
         metadata.publishers.append(self.replica_manager.apply_delta)
 
         await lifecycle.unfence()
+        if len(self.config.controller_addresses) > 1:
+            await self.producer_ids.prefetch()
         await self.socket_server.start()
 
     async def shutdown(self) -> None:

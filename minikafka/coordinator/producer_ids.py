@@ -4,6 +4,7 @@ Mirrors Kafka's RPCProducerIdManager.
 """
 
 from collections.abc import Iterator
+from contextlib import suppress
 
 from minikafka.metadata.lifecycle import BrokerLifecycleManager
 from minikafka.network.client import NetworkClient
@@ -21,6 +22,11 @@ class ProducerIdManager:
         self._lifecycle = lifecycle
         self._controller = controller
         self._block: Iterator[int] = iter(())
+
+    async def prefetch(self) -> None:
+        """Get a block early, so that producers can start while no controller is up."""
+        with suppress(KafkaError):
+            await self.generate()
 
     async def generate(self) -> int:
         while (producer_id := next(self._block, None)) is None:

@@ -64,12 +64,18 @@ class MetadataCache(MetadataImage):
         return [node for node in nodes if node]
 
     async def follow(self, controller: NetworkClient, broker_id: int) -> None:
+        refusal = None
         while True:
             try:
                 data = await self._fetch(
                     controller, self.next_offset, FETCH_BYTES, POLL_MS, broker_id
                 )
-            except KafkaError:  # The heartbeat loop reports an absent controller.
+            except KafkaError as error:  # The heartbeat loop reports an absent controller.
+                if error.code == Errors.INCONSISTENT_CLUSTER_ID != refusal:
+                    self._host.logger.error(
+                        "The controller runs another cluster, so it is not followed"
+                    )
+                refusal = error.code
                 await self._host.sleep(RETRY_MS)  # One whose disk fails refuses at once.
                 continue
             if data.error_code == Errors.OFFSET_OUT_OF_RANGE:

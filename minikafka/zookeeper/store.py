@@ -122,6 +122,7 @@ class ZooKeeperStore(MetadataStore):
         return self._rounds_wanted
 
     def _copy(self, batch: RecordBatch) -> None:
+        batch.stamp(0, 0)  # One that was restored from a copy has offsets already.
         self.log.append_as_leader(batch, 0, AppendOrigin.COORDINATOR)
 
     async def _sync_copy(self) -> None:
