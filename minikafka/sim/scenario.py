@@ -7,7 +7,18 @@ alike, and the rarer troubles would be drowned by the common ones.
 from random import Random
 from typing import NamedTuple
 
-CLIENTS = ("careless", "transactional", "consumer", "group", "scratch", "operator", "intruder")
+from minikafka.rack.replica_selector import RACK_AWARE
+
+CLIENTS = (
+    "careless",
+    "transactional",
+    "consumer",
+    "group",
+    "scratch",
+    "operator",
+    "intruder",
+    "throttler",
+)
 FAULTS = (
     "crash",
     "power_loss",
@@ -64,6 +75,7 @@ def pick_scenario(seed: int) -> Scenario:
         "controlled.shutdown.enable": pick([True, True, False]),
         "leader.imbalance.check.interval.seconds": pick([3, 300]),
         "minikafka.produce.pipelining": pick([True, True, False]),
+        "replica.selector.class": pick([None, RACK_AWARE]),
         "auto.create.topics.enable": False,
         "log.dirs": pick(["/data", "/data", "/left,/right"]),
         "log.initial.task.delay.ms": 1000,

@@ -16,6 +16,7 @@ from minikafka.sim.clients.consumers import auditor, consumer
 from minikafka.sim.clients.groups import group_member
 from minikafka.sim.clients.intruder import intruder, shut_out_intruder
 from minikafka.sim.clients.producers import careless_producer, idempotent_producer
+from minikafka.sim.clients.throttler import throttler
 from minikafka.sim.clients.transactions import transactional_producer
 from minikafka.sim.history import Outcome
 from minikafka.sim.loop import START_MS, LivelockError, VirtualLoop
@@ -35,6 +36,7 @@ USERS: dict[str, list[User]] = {
     "scratch": [scratch_user],
     "operator": [operator],
     "intruder": [intruder],
+    "throttler": [throttler],
 }
 SAMPLE_MS = 500
 
@@ -177,6 +179,8 @@ class Simulation:
             "rebalances": len(world.generations),
             "commits": outcomes.count(Outcome.COMMITTED),
             "aborts": outcomes.count(Outcome.ABORTED),
+            "throttled_responses": world.throttled_responses,
+            "redirects_to_followers": world.redirects,
             "compactions": lines("Compacted "),
             "retention_deletions": lines("Deleted offsets "),
         }

@@ -41,6 +41,7 @@ class World:
         self.trouble_ahead = Signal(self.host)  # Has producers write, so that a fault meets work.
         self.winding_down = False
         self.generations: set[tuple[str, int]] = set()  # That a group has completed.
+        self.throttled_responses = self.redirects = 0
         self.controller = Machine(self, CONTROLLER_ID)
         self.brokers = {n: Machine(self, n) for n in range(1, scenario.brokers + 1)}
         self.machines = [self.controller, *self.brokers.values()]
@@ -161,6 +162,7 @@ class Machine:
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"{CONTROLLER_ID}@controller:{PORT}",
             "log.dirs": "/data",
+            "broker.rack": rack_of(self.id),
             "min.insync.replicas": scenario.min_isr,
             "offsets.topic.replication.factor": scenario.replication_factor,
             "transaction.state.log.replication.factor": scenario.replication_factor,
@@ -172,6 +174,10 @@ class Machine:
 
 def broker_address(broker_id: int) -> tuple[str, int]:
     return f"broker-{broker_id}", PORT
+
+
+def rack_of(broker_id: int) -> str:
+    return f"rack-{broker_id % 3}"
 
 
 def partition_name(topic: str, index: int, topic_id: bytes) -> str:

@@ -78,10 +78,12 @@ class Client:
             connection = NetworkClient(self.host, broker_address(broker_id), self.name)
             self._connections[broker_id, lane] = connection
         try:
-            return await connection.send(request, timeout_ms, version)
+            response = await connection.send(request, timeout_ms, version)
         except ConnectionError:
             self.unanswered += 1
             return None
+        self.world.throttled_responses += getattr(response, "throttle_time_ms", 0) > 0
+        return response
 
     async def ask_anyone(self, request: RequestMessage[Response], version: int) -> Response | None:
         broker_id = self.random.choice(list(self.world.brokers))

@@ -4,6 +4,7 @@ from typing import cast
 
 from minikafka.sim.clients.client import Client, Target
 from minikafka.sim.history import Read
+from minikafka.sim.world import rack_of
 from minikafka.wire.errors import Errors
 from minikafka.wire.messages.fetch import FetchPartition, FetchRequest, FetchTopic, PartitionData
 from minikafka.wire.messages.list_offsets import (
@@ -20,8 +21,9 @@ MAX_WAIT_MS = 2000
 async def consumer(client: Client) -> None:
     async def follow(target: Target) -> None:
         reader = Reader(client, target, read_committed=client.random.random() < 0.7)
+        reader.rack = rack_of(client.random.choice(list(client.world.brokers)))
         while not client.world.winding_down:
-            await reader.poll(client.leader(target), MAX_WAIT_MS)
+            await reader.poll(reader.read_replica or client.leader(target), MAX_WAIT_MS)
             await client.think(client.random.choice([0, 2000]))
 
     await client.together(map(follow, client.targets))
@@ -43,6 +45,8 @@ class Reader:
         self, client: Client, target: Target, *, read_committed: bool, position: int = 0
     ) -> None:
         self.position = position
+        self.rack = ""
+        self.read_replica: int | None = None  # Where the leader sent us, until there is trouble.
         self._client = client
         self._target = target
         self._read_committed = read_committed
@@ -62,14 +66,22 @@ class Reader:
             min_bytes=1,
             isolation_level=self._read_committed,
             topics=[FetchTopic("", target.topic_id, [wanted])],
+            rack_id=self.rack,
         )
         response = await client.ask(broker_id, request, 16, lane=target.name)
+        if response and response.throttle_time_ms:
+            return False
         data = response.responses[0].partitions[0] if response else None
         if data and not data.error_code:
             client.succeeded()
+            if data.preferred_read_replica >= 0:
+                self.read_replica = data.preferred_read_replica
+                client.world.redirects += 1
             self._consume(data)
             return self.position >= data.high_watermark
-        if data and data.error_code == Errors.OFFSET_OUT_OF_RANGE:
+        if self.read_replica:
+            self.read_replica = None  # Only the leader can say that an offset is out of range.
+        elif data and data.error_code == Errors.OFFSET_OUT_OF_RANGE:
             await self._skip_to_start(broker_id)
         await client.refresh_metadata()
         return False
