@@ -24,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--port", type=int, default=9092, metavar="P", help="the first port, or 0 for free ones")
     add("--first-id", type=int, default=1, metavar="I", help="the first broker's id (default: 1)")
     add("--data-dir", type=Path, metavar="D", help="keep the data here, and resume from it")
+    add("--racks", metavar="A,B,...", help="rack names, which the brokers take in turn")
     add("--processes", action="store_true", help="give each node an OS process")
     add("--host", default=LOOPBACK, metavar="H", help=f"the address to bind (default: {LOOPBACK})")
     add("--advertised-host", metavar="H", help="the address that clients are told to dial")
@@ -79,6 +80,7 @@ def run(arguments: argparse.Namespace) -> int:
         config=_settings(arguments),
         processes=arguments.processes,
         data_dir=arguments.data_dir,
+        racks=() if arguments.racks is None else arguments.racks.split(","),
         first_id=arguments.first_id,
         host=arguments.host,
         port=arguments.port,

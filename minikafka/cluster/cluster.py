@@ -26,6 +26,7 @@ from minikafka.cluster.layout import (
     Layout,
     ListenerPlan,
     check_cluster_settings,
+    check_racks,
     parse_listener,
 )
 from minikafka.cluster.loop_thread import LoopThread
@@ -49,6 +50,7 @@ class Cluster(Blocking):
         processes: bool = False,
         data_dir: str | PathLike[str] | None = None,
         log_dirs: int = 1,
+        racks: Sequence[str] = (),
         first_id: int = 1,
         host: str = LOOPBACK,
         port: int = 0,
@@ -76,6 +78,7 @@ class Cluster(Blocking):
         self._processes = processes
         self._data_dir = data_dir
         self._log_dirs = log_dirs
+        self._racks = check_racks(racks, self._settings)
         plans = [ListenerPlan(CLIENT_LISTENER, host, port, advertised_host or host)]
         plans += map(parse_listener, listeners)
         self._listeners = list({plan.name: plan for plan in plans}.values())
@@ -94,6 +97,7 @@ class Cluster(Blocking):
             layout = Layout(
                 self._settings, directory, kept, self._ids[0], self._listeners, self._log_dirs
             )
+            layout.racks = self._racks
             stack.callback(layout.release_ports)
             stack.callback((thread := LoopThread()).close)
             supervisor = Supervisor(layout, self._processes, self.timeline)

@@ -75,6 +75,16 @@ def check_cluster_settings(settings: Mapping[str, object]) -> dict[str, str]:
     return BrokerConfig(settings).static
 
 
+def check_racks(racks: Sequence[str], settings: Mapping[str, str]) -> list[str]:
+    if isinstance(racks, str) or not all(isinstance(each, str) for each in racks):
+        raise TypeError(f"racks must be a list of names, not {racks!r}")
+    if not all(each.strip() for each in racks):
+        raise ValueError("a rack's name cannot be empty")
+    if racks and "broker.rack" in settings:
+        raise ValueError("broker.rack would put every broker in one rack: give it or racks")
+    return list(racks)
+
+
 class Layout:
     def __init__(
         self,
@@ -94,6 +104,7 @@ class Layout:
         }
         self.internal_ports: dict[int, Party] = {}
         self.published: dict[str, str] = {}  # What every broker tells clients in DescribeConfigs.
+        self.racks: Sequence[str] = ()  # Brokers take them in turn.
         self._settings = settings
         self._durable = durable
         self._log_dirs = log_dirs
@@ -125,6 +136,8 @@ class Layout:
             "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in names),
             "inter.broker.listener.name": REPLICATION_LISTENER,
         }
+        if self.racks:
+            listeners["broker.rack"] = self.racks[step % len(self.racks)]
         return self._spec(broker_id, "broker", f"broker-{broker_id}", listeners | self.published)
 
     def bootstrap_servers(self, listener: str, broker_ids: Iterable[int]) -> str:

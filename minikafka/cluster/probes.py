@@ -13,7 +13,9 @@ from minikafka.network.client import NetworkClient
 from minikafka.wire.codec import Message, RequestMessage, Response
 from minikafka.wire.errors import KafkaError
 from minikafka.wire.messages.metadata_records import (
+    ClientQuotaRecord,
     ConfigRecord,
+    EntityData,
     RemoveAccessControlEntryRecord,
     RemoveTopicRecord,
 )
@@ -113,13 +115,16 @@ def fence(node: Node, broker_id: int, cause: str) -> None:
 
 
 def forget_everything(node: Node) -> None:
-    """Delete all topics, the internal ones with their groups too, ACLs and run-time settings."""
+    """Delete all topics, internal ones with their groups too, ACLs, quotas and settings."""
     controller, image = node.controller, node.image
     records: list[Message] = [RemoveTopicRecord(topic_id) for topic_id in image.topics_by_id]
     records += map(RemoveAccessControlEntryRecord, image.acls)
     for (kind, name), settings in image.configs.items():
         if kind == ResourceType.BROKER:
             records += [ConfigRecord(kind, name, key, None) for key in settings]
+    for entity, quotas in image.client_quotas.items():
+        names = [EntityData(*each) for each in sorted(entity)]
+        records += [ClientQuotaRecord(names, key, remove=True) for key in quotas]
     min_isr = str(controller.config.static.get(MIN_ISR, 1))
     controller.commit([*records, ConfigRecord(ResourceType.BROKER, "", MIN_ISR, min_isr)])
 

@@ -3,7 +3,7 @@
 The first replica is the preferred leader, so first replicas go round the brokers in turn. The
 followers' order shifts on each lap, so that a failed broker's partitions fall to many brokers and
 not all to its neighbour. If brokers have a `broker.rack`, no rack gets a second replica of a
-partition before every rack has one.
+partition before every rack has one, even a rack that is down: a placement outlasts an outage.
 
 Mirrors Kafka's StripedReplicaPlacer, which starts at a random broker. We go on from where the
 partitions before left off, so the same steps give the same layout.
@@ -31,7 +31,7 @@ def place_replicas(image: MetadataImage, partitions: int, replicas: int) -> list
         others = active[first + 1 :] + active[:first]
         shift = lap % len(others) if others else 0
         in_turn = [active[first], *others[shift:], *others[:shift]]
-        assignments.append([*_alternate_racks(image, in_turn), *fenced][:replicas])
+        assignments.append(_alternate_racks(image, [*in_turn, *fenced])[:replicas])
     return assignments
 
 

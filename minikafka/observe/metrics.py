@@ -58,6 +58,7 @@ def broker_metrics(broker: Broker) -> Iterator[Sample]:
     for partition in partitions:
         yield from _partition(partition, broker.host)
     yield from _fetchers(broker)
+    yield from _quotas(broker)
     yield from _requests(broker.request_channel)
     yield from _pauses(broker.host)
 
@@ -144,6 +145,21 @@ def _fetchers(broker: Broker) -> Iterator[Sample]:
         )
         yield from _timing("ReplicaFetchTimeMs", labels, stats.fetch_time)
         yield from _timing("ReplicaAppendTimeMs", labels, stats.append_time)
+
+
+def _quotas(broker: Broker) -> Iterator[Sample]:
+    now_ms = broker.host.clock.elapsed_ms()
+    if clients := broker.client_quotas:
+        for (key, user, client_id), usage in clients.usages.items():
+            yield from _samples(
+                {"quota": key, "user": user, "clientid": client_id},
+                QuotaByteRate=usage.rate.bytes_per_second(now_ms),
+                QuotaThrottleTimeMs=usage.throttle_time_ms,
+            )
+    if replicas := broker.replication_quotas:
+        for role, rate in ("leader", replicas.leader_rate), ("follower", replicas.follower_rate):
+            bytes_per_second = rate.bytes_per_second(now_ms)
+            yield from _samples({"role": role}, ThrottledReplicationByteRate=bytes_per_second)
 
 
 def _requests(channel: RequestChannel) -> Iterator[Sample]:

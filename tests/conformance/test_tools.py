@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import time
 
 import pytest
 
@@ -42,12 +43,23 @@ def test_configs(tool, partition):
     )
 
 
+def test_configs_for_quotas(tool):
+    entity = f"--user ANONYMOUS --client {unique_name('client')}"
+    tool("configs", f"{entity} --alter --add-config producer_byte_rate=1024")
+    try:
+        wait_until(
+            lambda: "are producer_byte_rate=1024.0" in tool("configs", f"{entity} --describe")
+        )
+    finally:
+        tool("configs", f"{entity} --alter --delete-config producer_byte_rate")
+
+
 def test_log_dirs_and_offsets(tool, partition):
     topic = partition.topic
     partition.append(b"a")
     assert f'"partition":"{topic}-0"' in tool("log-dirs", f"--describe --topic-list {topic}")
-    for time, offset in (-1, 1), (-2, 0), (-3, 0):
-        assert tool("get-offsets", f"--topic {topic} --time {time}") == f"{topic}:0:{offset}\n"
+    for which, offset in (-1, 1), (-2, 0), (-3, 0):
+        assert tool("get-offsets", f"--topic {topic} --time {which}") == f"{topic}:0:{offset}\n"
 
 
 def test_reassign_partitions(tool, cluster, partition, tmp_path):
@@ -58,11 +70,18 @@ def test_reassign_partitions(tool, cluster, partition, tmp_path):
     generate = f"--generate --topics-to-move-json-file {file} --broker-list {heir}"
     file.write_text(tool("reassign-partitions", generate).strip().splitlines()[-1])
     plan = f"--reassignment-json-file {file}"
+    for _ in range(4):
+        partition.append(b"x" * 1_000_000)  # One fetch each.
+
+    started = time.monotonic()
     assert "Successfully started" in tool(
-        "reassign-partitions", f"{plan} --execute --throttle 9999999"
+        "reassign-partitions", f"{plan} --execute --throttle 600000"
     )
     wait_until(lambda: state(cluster.broker(), partition.topic).replica_nodes == [heir])
+    assert time.monotonic() - started > 3  # The first two fetches may be ahead of the throttle.
     assert "is completed" in tool("reassign-partitions", f"{plan} --verify")
+    key = "leader.replication.throttled.replicas"
+    wait_until(lambda: setting(cluster.broker(), TOPIC, partition.topic, key).value == "")
 
 
 def test_leader_election(tool, replicated_partition):

@@ -8,6 +8,7 @@ from minikafka import Cluster
 from minikafka.observe import prometheus
 from minikafka.observe.catalogue import CATALOGUE
 from tests.support import ClusterClient, wait_until
+from tests.support.admin import BROKER, alter, alter_quotas
 
 
 @pytest.fixture(params=[False, True], ids=["in-process", "processes"])
@@ -25,6 +26,8 @@ def test_every_metric_of_the_catalogue_is_measured_and_survives_the_text_format(
     consumer.close()
 
     with ClusterClient(cluster.bootstrap_servers) as client:
+        assert alter(client.broker(1), BROKER, 1, "leader.replication.throttled.rate", "9") == 0
+        assert alter_quotas(client.broker(1), {"client-id": None}, producer_byte_rate=99) == 0
         client.wait_for_topic("orders")[0].produce(b"not a batch")
 
     metrics = cluster.metrics()

@@ -23,6 +23,16 @@ def setting(connection, kind, name, key):
     return only(describe(connection, kind, name, [key]).configs)
 
 
+def alter_quotas(connection, entity, version=None, *, validate_only=False, **quotas):
+    """`entity` has names by type, None for the default. A quota of None is removed."""
+    entry = {
+        "entity": [{"entity_type": kind, "entity_name": name} for kind, name in entity.items()],
+        "ops": [{"key": k, "value": v or 0, "remove": v is None} for k, v in quotas.items()],
+    }
+    fields = {"entries": [entry], "validate_only": validate_only}
+    return only(connection.call("AlterClientQuotas", version, **fields).entries).error_code
+
+
 def reassign(connection, topic, replicas, **fields):
     topics = [{"name": topic, "partitions": [{"partition_index": 0, "replicas": replicas}]}]
     response = connection.call("AlterPartitionReassignments", topics=topics, **fields)

@@ -1,0 +1,108 @@
+"""What a shared cluster cannot show: defaults, precedence, restarts and real clients."""
+
+import time
+
+import pytest
+from confluent_kafka import Consumer, Producer
+
+from minikafka import Cluster
+from tests.support import ClusterClient, Error, batch, produce_fields
+from tests.support.admin import alter_quotas
+
+ME, APP = "ANONYMOUS", "app"
+MOST_SPECIFIC_FIRST = [
+    {"user": ME, "client-id": APP},
+    {"user": ME, "client-id": None},
+    {"user": ME},
+    {"user": None, "client-id": APP},
+    {"user": None, "client-id": None},
+    {"user": None},
+    {"client-id": APP},
+    {"client-id": None},
+]
+
+
+@pytest.fixture
+def client(kafka_cluster):
+    with ClusterClient(kafka_cluster.bootstrap_servers) as client:
+        yield client
+
+
+def throttle_time_ms(client, client_id, size):
+    fields = produce_fields({client.create_partition(): batch(b"x" * size)})
+    return client.connect(client_id=client_id).call("Produce", **fields).throttle_time_ms
+
+
+def test_the_most_specific_quota_wins(client):
+    for entity in MOST_SPECIFIC_FIRST:
+        assert alter_quotas(client.broker(), entity, producer_byte_rate=1) == Error.NONE
+    for entity in MOST_SPECIFIC_FIRST:
+        assert throttle_time_ms(client, APP, 1000) > 0
+        alter_quotas(client.broker(), entity, producer_byte_rate=10**9)
+        assert throttle_time_ms(client, APP, 1000) == 0, entity
+        alter_quotas(client.broker(), entity, producer_byte_rate=None)
+
+
+@pytest.mark.parametrize(
+    ("entity", "shared"),
+    [
+        ({"user": ME}, True),
+        ({"user": None}, True),
+        ({"user": ME, "client-id": None}, False),
+        ({"client-id": None}, False),
+    ],
+)
+def test_client_ids_share_a_quota_that_does_not_mention_them(client, entity, shared):
+    alter_quotas(client.broker(), entity, producer_byte_rate=1000)
+    assert throttle_time_ms(client, "first", 9000) == 0
+    assert (throttle_time_ms(client, "second", 9000) > 0) == shared
+
+
+@pytest.mark.parametrize(
+    ("entity", "key"),
+    [
+        ({"user": ME}, "request_percentage"),
+        ({"user": ME}, "controller_mutation_rate"),
+        ({"ip": None}, "connection_creation_rate"),
+    ],
+)
+def test_a_quota_that_would_not_be_enforced_is_refused(client, entity, key):
+    assert alter_quotas(client.broker(), entity, **{key: 10}) == Error.INVALID_REQUEST
+
+
+def test_a_quota_outlives_a_restart_but_not_a_reset(tmp_path):
+    with Cluster(data_dir=tmp_path) as kafka, ClusterClient(kafka.bootstrap_servers) as client:
+        alter_quotas(client.broker(), {"user": None, "client-id": APP}, producer_byte_rate=1)
+        assert "producer_byte_rate of the default user and client-id 'app' is now 1" in (
+            kafka.timeline
+        )
+    with Cluster(data_dir=tmp_path) as kafka, ClusterClient(kafka.bootstrap_servers) as client:
+        told_ms = throttle_time_ms(client, APP, 1000)
+        labels = {"quota": "producer_byte_rate", "user": ME, "clientid": APP}
+        assert kafka.metrics().value("QuotaThrottleTimeMs", **labels) == told_ms > 0
+        kafka.reset()
+        assert throttle_time_ms(client, APP, 1000) == 0
+
+
+@pytest.mark.minikafka(brokers=2, config={"quota.window.num": 2})
+def test_real_clients_are_slowed_and_lose_nothing_and_followers_are_exempt(kafka_cluster, client):
+    rate, values = 100_000, [b"%01000d" % number for number in range(250)]
+    kafka_cluster.create_topic("t", assignment=[[1, 2]])
+    alter_quotas(client.broker(1), {"user": None}, producer_byte_rate=rate, consumer_byte_rate=rate)
+
+    started = time.monotonic()
+    settings = kafka_cluster.client_config("confluent-kafka", "producer")
+    producer = Producer(settings | {"batch.size": 20_000})
+    for value in values:
+        producer.produce("t", value)
+    assert producer.flush(30) == 0
+    assert time.monotonic() - started > 1
+    assert kafka_cluster.metrics().select("QuotaByteRate", quota="consumer_byte_rate") == []
+
+    started = time.monotonic()
+    settings = kafka_cluster.client_config("confluent-kafka", "consumer", group_id="g")
+    with Consumer(settings | {"max.partition.fetch.bytes": 20_000}) as consumer:
+        consumer.subscribe(["t"])
+        assert [each.value() for each in consumer.consume(len(values), 30)] == values
+    assert time.monotonic() - started > 1
+    assert kafka_cluster.metrics().value("QuotaThrottleTimeMs", quota="consumer_byte_rate") > 0
