@@ -2,13 +2,12 @@
 
 import json
 import subprocess
-import time
 
 import pytest
 
 from minikafka.reference import tool_command
-from tests.support import unique_name, wait_until
-from tests.support.admin import TOPIC, reassign, setting, state
+from tests.support import Error, unique_name, wait_until
+from tests.support.admin import BROKER, TOPIC, alter, reassign, setting, state
 from tests.support.groups import Group
 from tests.support.transactions import Transactor, stable_offset
 
@@ -58,8 +57,8 @@ def test_log_dirs_and_offsets(tool, partition):
     topic = partition.topic
     partition.append(b"a")
     assert f'"partition":"{topic}-0"' in tool("log-dirs", f"--describe --topic-list {topic}")
-    for which, offset in (-1, 1), (-2, 0), (-3, 0):
-        assert tool("get-offsets", f"--topic {topic} --time {which}") == f"{topic}:0:{offset}\n"
+    for time, offset in (-1, 1), (-2, 0), (-3, 0):
+        assert tool("get-offsets", f"--topic {topic} --time {time}") == f"{topic}:0:{offset}\n"
 
 
 def test_reassign_partitions(tool, cluster, partition, tmp_path):
@@ -70,15 +69,16 @@ def test_reassign_partitions(tool, cluster, partition, tmp_path):
     generate = f"--generate --topics-to-move-json-file {file} --broker-list {heir}"
     file.write_text(tool("reassign-partitions", generate).strip().splitlines()[-1])
     plan = f"--reassignment-json-file {file}"
-    for _ in range(4):
-        partition.append(b"x" * 1_000_000)  # One fetch each.
+    for _ in range(8):
+        partition.append(b"x" * 1_000_000)  # Even at 1 byte a second, one passes in each 11 s.
 
-    started = time.monotonic()
-    assert "Successfully started" in tool(
-        "reassign-partitions", f"{plan} --execute --throttle 600000"
-    )
+    assert "Successfully started" in tool("reassign-partitions", f"{plan} --execute --throttle 1")
+    assert state(cluster.broker(), partition.topic).isr_nodes == [partition.leader]
+
+    for broker_id, role in (partition.leader, "leader"), (heir, "follower"):
+        key = f"{role}.replication.throttled.rate"
+        assert alter(cluster.broker(broker_id), BROKER, broker_id, key, "999999999") == Error.NONE
     wait_until(lambda: state(cluster.broker(), partition.topic).replica_nodes == [heir])
-    assert time.monotonic() - started > 3  # The first two fetches may be ahead of the throttle.
     assert "is completed" in tool("reassign-partitions", f"{plan} --verify")
     key = "leader.replication.throttled.replicas"
     wait_until(lambda: setting(cluster.broker(), TOPIC, partition.topic, key).value == "")
