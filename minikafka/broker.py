@@ -114,7 +114,7 @@ class Broker:
     def transaction_verifier(self) -> TransactionVerifier:
         from minikafka.coordinator.transaction.verifier import TransactionVerifier
 
-        return TransactionVerifier(self.host, self.config, self.metadata)
+        return TransactionVerifier(self.host, self.config, self.metadata, self.replica_manager)
 
     async def startup(self) -> None:
         """Return when the broker is unfenced and serving."""

@@ -1,7 +1,8 @@
 """AddPartitionsToTxn: name the partitions that will need a marker. The first opens the transaction.
 
-Producers send versions 0 to 3. From version 4 it is for brokers: it carries many transactions, and
-with `verify_only` it asks whether the partitions have been added, without adding them.
+Producers send versions 0 to 3. From version 4 it is for brokers, and carries many transactions. A
+leader adds partitions for a producer of `transaction.version` 2. For an older one it sets
+`verify_only`, to ask whether they have been added.
 """
 
 from minikafka.broker import Broker
@@ -59,8 +60,11 @@ async def _answer(
                 added = coordinator.open_partitions(asked.transactional_id, producer)
                 codes |= dict.fromkeys(codes.keys() - added, Errors.TRANSACTION_ABORTABLE)
             else:
+                by_leader = request.version >= FIRST_VERSION_FOR_BROKERS
                 with errors_known_to(request):
-                    await coordinator.add_partitions(asked.transactional_id, producer, partitions)
+                    await coordinator.add_partitions(
+                        asked.transactional_id, producer, partitions, by_leader
+                    )
         except KafkaError as error:
             codes = dict.fromkeys(codes, error.code)
     return [

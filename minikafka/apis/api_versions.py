@@ -23,7 +23,7 @@ SUPPORTED_FEATURES = {  # The lowest level and the highest.
     "eligible.leader.replicas.version": (1, 1),
     "group.version": (1, 1),
     "metadata.version": (30, 30),  # 4.3-IV0
-    "transaction.version": (1, 1),
+    "transaction.version": (1, 2),
 }
 
 
@@ -41,6 +41,7 @@ async def handle(broker: Broker, request: Request[ApiVersionsRequest]) -> ApiVer
     if request.version >= 3 and not all(map(SOFTWARE_NAME.fullmatch, software)):
         raise KafkaError(Errors.INVALID_REQUEST)
     levels = {name: highest for name, (_, highest) in SUPPORTED_FEATURES.items()}
+    levels["transaction.version"] = broker.config.minikafka_transaction_version
     return ApiVersionsResponse(
         Errors.NONE,
         served,

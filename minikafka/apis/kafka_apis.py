@@ -82,7 +82,6 @@ FORWARDED = (
 class KafkaApis:
     def __init__(self, broker: Broker) -> None:
         self.versions = {int(key): versions_of(key) for key in sorted(HANDLED + FORWARDED)}
-        self.versions[ApiKeys.END_TXN] = range(5)  # Version 5 is `transaction.version` 2.
         # ACLs and quotas, where they are in force, put themselves in front of the handlers.
         self.serve: Handle = self._dispatch
         self._broker = broker

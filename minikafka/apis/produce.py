@@ -36,6 +36,7 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
     by_id = request.version >= FIRST_VERSION_WITH_TOPIC_IDS
     response = ProduceResponse()
     writes: dict[AppendResult, PartitionProduceResponse] = {}
+    verdicts = None
 
     request.keeps_handler = True
     turn = Turn(broker.host)
@@ -50,7 +51,8 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
                 name = replicas.topic_name(topic.topic_id) if by_id else name
                 partition, batch = _admit(broker, request, name, data)
                 if batch.attributes & TRANSACTIONAL and batch.producer_id >= 0:
-                    await broker.transaction_verifier.verify_produce(request, partition, batch)
+                    verdicts = verdicts or await broker.transaction_verifier.verify_produce(request)
+                    verdicts.check(partition)
             except KafkaError as error:
                 _fail(broker, request, response, name, answer, error)
                 continue

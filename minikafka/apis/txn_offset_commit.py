@@ -1,12 +1,14 @@
 """TxnOffsetCommit: store offsets that count only if the producer's transaction commits.
 
 This is what makes consume-transform-produce atomic: the position in the input is just one more
-record of the transaction that writes the output.
+record of the transaction that writes the output. Version 5 adds the group's partition of
+`__consumer_offsets` to the transaction; before it, the producer sends AddOffsetsToTxn first.
 """
 
 from minikafka.broker import Broker
 from minikafka.coordinator.group.commit_batch import CommitBatch
 from minikafka.coordinator.group.offset_manager import Committer
+from minikafka.coordinator.transaction.metadata import Producer
 from minikafka.network.request_channel import Request
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.txn_offset_commit import (
@@ -18,6 +20,7 @@ from minikafka.wire.messages.txn_offset_commit import (
 
 FIRST_VERSION_WITH_LOAD_IN_PROGRESS = 2
 FIRST_VERSION_WITH_ABORTABLE = 4
+FIRST_VERSION_THAT_ADDS = 5
 
 
 async def handle(
@@ -32,19 +35,27 @@ async def handle(
             batch.add(broker.metadata.topics.get(topic.name), asked, answers.partitions[-1])
     try:
         if batch.answers:
-            await _commit(broker, request.body, batch)
+            await _commit(broker, request, batch)
     except KafkaError as error:
         batch.fail(_client_error(error.code, request.version))
     return response
 
 
-async def _commit(broker: Broker, body: TxnOffsetCommitRequest, batch: CommitBatch) -> None:
+async def _commit(
+    broker: Broker, request: Request[TxnOffsetCommitRequest], batch: CommitBatch
+) -> None:
+    body, adds = request.body, request.version >= FIRST_VERSION_THAT_ADDS
     if not body.group_id:
         raise KafkaError(Errors.INVALID_GROUP_ID)
-    coordinator, producer = broker.group_coordinator, (body.producer_id, body.producer_epoch)
+    coordinator, producer = (
+        broker.group_coordinator,
+        Producer(body.producer_id, body.producer_epoch),
+    )
     partition = coordinator.runtime.shard_for(body.group_id).partition
     # Offsets written outside an open transaction would get no marker, and stay pending for ever.
-    await broker.transaction_verifier.verify(partition, body.transactional_id, *producer)
+    verifier = broker.transaction_verifier
+    verdicts = await verifier.verify([partition], body.transactional_id, producer, adds)
+    verdicts.check(partition)
     committer = Committer(
         body.group_id, body.member_id, body.group_instance_id, body.generation_id, producer
     )

@@ -114,6 +114,8 @@ class BrokerConfig:
     transaction_remove_expired_transaction_cleanup_interval_ms: int
     transaction_partition_verification_enable: bool
     transactional_id_expiration_ms: int
+    add_partitions_to_txn_retry_backoff_ms: int
+    add_partitions_to_txn_retry_backoff_max_ms: int
 
     # ACLs
     authorizer_class_name: str
@@ -129,6 +131,7 @@ class BrokerConfig:
     minikafka_zookeeper_connect: str | None
     minikafka_zookeeper_session_timeout_ms: int
     minikafka_zookeeper_restore: bool
+    minikafka_transaction_version: int
 
     def __init__(self, static: Mapping[str, object]) -> None:
         """Check the settings given at start. A value of None leaves its key unset."""

@@ -14,6 +14,7 @@ APIS = [
     "CreateTopics",
     "DeleteTopics",
     "InitProducerId",
+    "EndTxn",
     "OffsetForLeaderEpoch",
     "DescribeCluster",
 ]
@@ -38,7 +39,12 @@ def test_every_version_lists_kafkas_ranges(cluster, version):
 
 @pytest.mark.parametrize(
     ("feature", "level"),
-    [("metadata.version", 30), ("group.version", 1), ("eligible.leader.replicas.version", 1)],
+    [
+        ("metadata.version", 30),
+        ("transaction.version", 2),
+        ("group.version", 1),
+        ("eligible.leader.replicas.version", 1),
+    ],
 )
 def test_features_are_finalized_at_kafkas_levels(cluster, feature, level):
     response = cluster.call("ApiVersions", **SOFTWARE)

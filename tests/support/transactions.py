@@ -122,6 +122,41 @@ class Transactor:
         return wait_until(self.describe, lambda found: found.transaction_state == state)
 
 
+class BumpingTransactor(Transactor):
+    """Speaks `transaction.version` 2: it adds nothing, and takes a new epoch from each end."""
+
+    def produce(self, partition, *values, version=None):
+        produce = super().produce
+        return wait_until(
+            lambda: produce(partition, *values, version=version),
+            lambda code: code not in (Error.CONCURRENT_TRANSACTIONS, Error.NOT_ENOUGH_REPLICAS),
+        )
+
+    def write(self, partition, *values):
+        assert self.produce(partition, *values) == Error.NONE
+
+    def commit_offset(self, group, partition, offset):
+        entry = {"partition_index": partition.index, "committed_offset": offset}
+        fields = {"transactional_id": self.name, "group_id": group.id} | self.identity
+        fields["topics"] = [{"name": partition.topic, "partitions": [entry]}]
+        return wait_until(
+            lambda: (
+                only(only(group.call("TxnOffsetCommit", **fields).topics).partitions).error_code
+            ),
+            lambda code: code not in RETRIABLE,
+        )
+
+    def end(self, committed):
+        return wait_until(lambda: self.end_once(committed), lambda code: code not in RETRIABLE)
+
+    def end_once(self, committed):
+        fields = {"transactional_id": self.name, "committed": committed} | self.identity
+        response = self.call("EndTxn", **fields)
+        if response.error_code == Error.NONE:
+            self.id, self.epoch, self.sequences = response.producer_id, response.producer_epoch, {}
+        return response.error_code
+
+
 def topics_of(partitions, field="partitions"):
     topics = {}
     for partition in partitions:

@@ -28,6 +28,7 @@ from minikafka.wire.secrets import shown
 
 TOPIC_LISTS = ("topics", "topic_data", "topic_names", "topic_partitions", "v3_and_below_topics")
 SESSION_ERRORS = (Errors.FETCH_SESSION_ID_NOT_FOUND, Errors.INVALID_FETCH_SESSION_EPOCH)
+TRANSACTION_VERSION_2 = {ApiKeys.PRODUCE: 12, ApiKeys.END_TXN: 5, ApiKeys.TXN_OFFSET_COMMIT: 5}
 
 
 class RequestInterceptor:
@@ -153,6 +154,13 @@ class RequestInterceptor:
             response.api_keys = [
                 api for api in response.api_keys if api.min_version <= api.max_version
             ]
+            # At level 2 a producer leaves it to these versions to add its partitions.
+            if any(limits.get(api, first) < first for api, first in TRANSACTION_VERSION_2.items()):
+                response.finalized_features = [
+                    each
+                    for each in response.finalized_features
+                    if each.name != "transaction.version"
+                ]
         return response
 
     def _summarise(self, request: Request[Any]) -> RecordedRequest:

@@ -1,12 +1,14 @@
 """The transaction coordinator: a two-phase commit whose own log is a replicated partition.
 
-A producer tells the coordinator of each partition before it writes there. Its records go straight
+The coordinator hears of each partition before a producer writes there. The records go straight
 to their leaders, and read_committed consumers stop short of them. To end the transaction, the
 coordinator logs the decision, has a marker written to each of those partitions, and logs that it
 has done so. A transactional id outlives its producers: each new one gets a higher epoch, which
 fences the one before and aborts whatever it left open.
 
-This is `transaction.version` 1: the epoch changes with the producer, not with each transaction.
+Under `transaction.version` 1 the epoch changes only with the producer, so a late request can be
+taken for part of the next transaction. Under 2 (KIP-890) every transaction ends by bumping the
+epoch, and what is late is fenced. A request's version says which protocol its producer speaks.
 
 Mirrors Kafka's TransactionCoordinator.
 """
@@ -20,6 +22,7 @@ from minikafka.coordinator.runtime import CoordinatorRuntime
 from minikafka.coordinator.transaction.markers import TransactionMarkerChannelManager
 from minikafka.coordinator.transaction.metadata import (
     IDLE,
+    LAST_USABLE_EPOCH,
     PREPARED,
     Producer,
     State,
@@ -35,6 +38,8 @@ from minikafka.wire.topics import TRANSACTION_STATE, TopicPartition
 # Loading and markers take milliseconds. Kafka refuses a request meanwhile, and the client backs off
 # for far longer than that. We wait this long first.
 PATIENCE_MS = 500
+# A leader asks for all its producers over one connection, so a long wait would hold up the others.
+LEADER_PATIENCE_MS = 20
 
 
 class TransactionCoordinator:
@@ -82,7 +87,7 @@ class TransactionCoordinator:
             producer = known.next_producer(caller) or fresh
             if known.state is State.ONGOING:
                 self._log_abort(known, "a producer has asked for a new epoch")
-                await shard.write(known.prepare_fence(caller))
+                await self._write(shard, known.prepare_fence(caller))
             elif producer is None:
                 fresh = Producer(await self._producer_ids.generate(), 0)
             else:
@@ -90,14 +95,20 @@ class TransactionCoordinator:
                 return producer
 
     async def add_partitions(
-        self, transactional_id: str, producer: Producer, partitions: Sequence[TopicPartition]
+        self,
+        transactional_id: str,
+        producer: Producer,
+        partitions: Sequence[TopicPartition],
+        by_leader: bool = False,
     ) -> None:
-        shard = await self._shard_when_free(transactional_id)
-        transaction = _owned(shard, transactional_id, producer)
+        patience_ms = LEADER_PATIENCE_MS if by_leader else PATIENCE_MS
+        shard = await self._shard_when_free(transactional_id, patience_ms)
+        # Before the producer is checked: after its last epoch, it is ahead of us until we are free.
         if shard.is_busy(transactional_id):
             raise KafkaError(Errors.CONCURRENT_TRANSACTIONS)
-        added = transaction.prepare_add_partitions(partitions, self._host.clock.now_ms())
-        if added != transaction:
+        transaction = _owned(shard, transactional_id, producer)
+        added = transaction.prepare_add_partitions(partitions, by_leader, self._host.clock.now_ms())
+        if (added.state, added.partitions) != (transaction.state, transaction.partitions):
             await shard.write(added)
 
     async def end_transaction(
@@ -115,6 +126,38 @@ class TransactionCoordinator:
             raise KafkaError(Errors.INVALID_TXN_STATE)
         elif transaction.state in PREPARED:  # A retry, which succeeds once the markers are written.
             raise KafkaError(Errors.CONCURRENT_TRANSACTIONS)
+
+    async def end_and_bump(
+        self, transactional_id: str, producer: Producer, commit: bool
+    ) -> Producer:
+        """End a transaction of `transaction.version` 2, and return the producer of the next."""
+        shard = await self._shard_when_free(transactional_id)
+        if shard.is_busy(transactional_id):
+            raise KafkaError(Errors.CONCURRENT_TRANSACTIONS)
+        known = shard.transactions.get(transactional_id)
+        if known and known.has_just_ended(producer):  # A retry, or the transaction has timed out.
+            if known.commits != commit:
+                raise KafkaError(Errors.INVALID_TXN_STATE)
+            return known.producer
+        transaction = _owned(shard, transactional_id, producer)
+        if commit and transaction.state is not State.ONGOING:
+            raise KafkaError(Errors.INVALID_TXN_STATE)
+        now_ms = self._host.clock.now_ms()
+        decision = await self._write(shard, transaction.prepare_end_and_bump(commit, now_ms))
+        await shard.wait_while_busy([transactional_id], PATIENCE_MS)
+        return decision.prepare_complete().producer
+
+    async def _write(
+        self, shard: TransactionStateManager, move: TransactionMetadata
+    ) -> TransactionMetadata:
+        """A decision that uses up the epochs names the next producer id, for any coordinator."""
+        if move.state in PREPARED and move.producer.epoch > LAST_USABLE_EPOCH:
+            before = shard.transactions[move.transactional_id]
+            move = move._replace(next_producer_id=await self._producer_ids.generate())
+            if shard.transactions.get(move.transactional_id) is not before:
+                raise KafkaError(Errors.CONCURRENT_TRANSACTIONS)
+        await shard.write(move)
+        return move
 
     # What leaders and operators ask
 
@@ -144,17 +187,19 @@ class TransactionCoordinator:
             raise KafkaError(Errors.INVALID_REQUEST)
         return self._runtime.shard_for(transactional_id)
 
-    async def _shard_when_free(self, transactional_id: str) -> TransactionStateManager:
+    async def _shard_when_free(
+        self, transactional_id: str, patience_ms: int = PATIENCE_MS
+    ) -> TransactionStateManager:
         try:
             shard = self._shard(transactional_id)
         except KafkaError:
-            await self._until_loaded()
+            await self._until_loaded(patience_ms)
             shard = self._shard(transactional_id)
-        await shard.wait_while_busy([transactional_id], PATIENCE_MS)
+        await shard.wait_while_busy([transactional_id], patience_ms)
         return self._shard(transactional_id)
 
-    async def _until_loaded(self) -> None:
-        await self._runtime.loaded.until(lambda: not self._runtime.is_loading, PATIENCE_MS)
+    async def _until_loaded(self, patience_ms: int) -> None:
+        await self._runtime.loaded.until(lambda: not self._runtime.is_loading, patience_ms)
 
     # What time does
 
@@ -162,7 +207,7 @@ class TransactionCoordinator:
         self, rule: Callable[[TransactionMetadata], TransactionMetadata | None]
     ) -> None:
         """Make each move that the rule calls for, and give them a moment to take effect."""
-        await self._until_loaded()
+        await self._until_loaded(PATIENCE_MS)
         try:
             shards = self._runtime.shards()
         except KafkaError:
@@ -172,9 +217,15 @@ class TransactionCoordinator:
             for transactional_id, transaction in list(shard.transactions.items()):
                 if not shard.is_busy(transactional_id) and (move := rule(transaction)):
                     moved.setdefault(shard, []).append(transactional_id)
-                    self._host.spawn(_try_to_write(shard, move))
+                    self._host.spawn(self._try_to_write(shard, move))
         for shard, transactional_ids in moved.items():
             await shard.wait_while_busy(transactional_ids, 4 * PATIENCE_MS)
+
+    async def _try_to_write(
+        self, shard: TransactionStateManager, move: TransactionMetadata
+    ) -> None:
+        with suppress(KafkaError):  # The next sweep tries again.
+            await self._write(shard, move)
 
     def _abort_if_timed_out(self, transaction: TransactionMetadata) -> TransactionMetadata | None:
         """An open transaction holds back every read_committed consumer of its partitions."""
@@ -209,8 +260,3 @@ def _owned(
         raise KafkaError(Errors.INVALID_PRODUCER_ID_MAPPING)
     transaction.check_producer(producer)
     return transaction
-
-
-async def _try_to_write(shard: TransactionStateManager, move: TransactionMetadata) -> None:
-    with suppress(KafkaError):  # The next sweep tries again.
-        await shard.write(move)

@@ -44,8 +44,14 @@ class PendingMarkers:
 
     def marker(self, partitions: list[TopicPartition]) -> WritableTxnMarker:
         topics = [WritableTxnMarkerTopic(*topic) for topic in by_topic(partitions)]
-        producer, commits = self.transaction.producer, self.transaction.commits
-        return WritableTxnMarker(producer.id, producer.epoch, commits, topics, self.log.epoch)
+        decision = self.transaction
+        return WritableTxnMarker(
+            *decision.producer,
+            decision.commits,
+            topics,
+            self.log.epoch,
+            decision.transaction_version,
+        )
 
 
 Shipment = dict[PendingMarkers, list[TopicPartition]]

@@ -6,6 +6,9 @@
 The Prepare record is the decision. Once it is committed the outcome cannot change, whoever is
 coordinator by then. Each move here only returns the next value; `state_manager.py` writes it.
 
+Under `transaction.version` 2 the decision also bumps the epoch, and an abort needs no Ongoing
+before it: the producer cannot know whether a write that went unanswered has added its partition.
+
 Mirrors Kafka's TransactionState and TransactionMetadata.
 """
 
@@ -37,13 +40,14 @@ class State(IntEnum):
         return self.name.title().replace("_", "")
 
 
-IDLE = (State.EMPTY, State.COMPLETE_COMMIT, State.COMPLETE_ABORT)
+COMPLETED = (State.COMPLETE_COMMIT, State.COMPLETE_ABORT)
+IDLE = (State.EMPTY, *COMPLETED)
 PREPARED = (State.PREPARE_COMMIT, State.PREPARE_ABORT)
 VALID_PREVIOUS_STATES: dict[State, tuple[State, ...]] = {
     State.EMPTY: IDLE,
     State.ONGOING: (*IDLE, State.ONGOING),
     State.PREPARE_COMMIT: (State.ONGOING,),
-    State.PREPARE_ABORT: (State.ONGOING,),
+    State.PREPARE_ABORT: (*IDLE, State.ONGOING),
     State.COMPLETE_COMMIT: (State.PREPARE_COMMIT,),
     State.COMPLETE_ABORT: (State.PREPARE_ABORT,),
     State.DEAD: IDLE,
@@ -63,14 +67,25 @@ class TransactionMetadata(NamedTuple):
     partitions: tuple[TopicPartition, ...] = ()
     start_ms: int = -1
     last_update_ms: int = -1
+    bumps_epoch: bool = False  # Whether the last add or decision was of `transaction.version` 2.
+    previous_producer_id: int = NO_PRODUCER_ID  # The id before the last move.
+    next_producer_id: int = NO_PRODUCER_ID  # Takes over once a decision in the last epoch is done.
     # Who may claim `producer` as its own new epoch (KIP-360). As in Kafka, a failover forgets it.
     predecessor: Producer | None = None
 
     def check_producer(self, producer: Producer) -> None:
         if producer.id != self.producer.id:
             raise KafkaError(Errors.INVALID_PRODUCER_ID_MAPPING)
-        if producer.epoch != self.producer.epoch:
+        if producer.epoch != self.producer.epoch or producer.epoch > LAST_USABLE_EPOCH:
             raise KafkaError(Errors.PRODUCER_FENCED)
+
+    def has_just_ended(self, producer: Producer) -> bool:
+        """Whether this is the producer that the last transaction had, before its end bumped it."""
+        if self.state not in COMPLETED or not self.bumps_epoch:
+            return False
+        if self.previous_producer_id != self.producer.id:
+            return producer == (self.previous_producer_id, LAST_USABLE_EPOCH)
+        return producer == (self.producer.id, self.producer.epoch - 1)
 
     def next_producer(self, caller: Producer | None) -> Producer | None:
         """What InitProducerId gives a caller, or None if that takes a new producer id.
@@ -93,26 +108,48 @@ class TransactionMetadata(NamedTuple):
             producer=producer, predecessor=caller, timeout_ms=timeout_ms, start_ms=-1
         )
 
-    def prepare_add_partitions(self, added: Iterable[TopicPartition], now_ms: int) -> Self:
+    def prepare_add_partitions(
+        self, added: Iterable[TopicPartition], bumps_epoch: bool, now_ms: int
+    ) -> Self:
         return self._move(State.ONGOING)._replace(
             partitions=tuple(dict.fromkeys((*self.partitions, *added))),
             start_ms=self.start_ms if self.state is State.ONGOING else now_ms,
+            bumps_epoch=bumps_epoch,
         )
 
     def prepare_end(self, commit: bool) -> Self:
-        return self._move(State.PREPARE_COMMIT if commit else State.PREPARE_ABORT)
+        state = State.PREPARE_COMMIT if commit else State.PREPARE_ABORT
+        return self._move(state)._replace(bumps_epoch=False)
+
+    def prepare_end_and_bump(self, commit: bool, now_ms: int) -> Self:
+        """End in a higher epoch. Its markers make each partition refuse what is late."""
+        return self.prepare_end(commit)._replace(
+            producer=Producer(self.producer.id, self.producer.epoch + 1),
+            predecessor=self.producer,
+            start_ms=self.start_ms if self.state is State.ONGOING else now_ms,
+            bumps_epoch=True,
+        )
 
     def prepare_fence(self, predecessor: Producer | None) -> Self:
-        """Abort in a higher epoch. Its markers make each partition refuse the old producer."""
-        fence = Producer(self.producer.id, self.producer.epoch + 1)
-        return self._move(State.PREPARE_ABORT)._replace(producer=fence, predecessor=predecessor)
+        """Abort without being asked to, whichever protocol the producer speaks."""
+        return self.prepare_end_and_bump(False, self.start_ms)._replace(predecessor=predecessor)
 
     def prepare_complete(self) -> Self:
         state = State.COMPLETE_COMMIT if self.commits else State.COMPLETE_ABORT
-        return self._move(state)._replace(partitions=())
+        is_exhausted = self.next_producer_id != NO_PRODUCER_ID
+        return self._move(state)._replace(
+            producer=Producer(self.next_producer_id, 0) if is_exhausted else self.producer,
+            next_producer_id=NO_PRODUCER_ID,
+            partitions=(),
+        )
 
     def prepare_dead(self) -> Self:
         return self._move(State.DEAD)
+
+    @property
+    def transaction_version(self) -> int:
+        """As the log and the markers give it. To Kafka, any older protocol is 0."""
+        return 2 if self.bumps_epoch else 0
 
     @property
     def commits(self) -> bool:
@@ -120,7 +157,7 @@ class TransactionMetadata(NamedTuple):
 
     def _move(self, state: State) -> Self:
         assert self.state in VALID_PREVIOUS_STATES[state], f"{self.state.label} to {state.label}"
-        return self._replace(state=state)
+        return self._replace(state=state, previous_producer_id=self.producer.id)
 
 
 def by_topic(partitions: Iterable[TopicPartition]) -> Iterable[tuple[str, list[int]]]:

@@ -33,6 +33,9 @@ def to_record(transaction: TransactionMetadata) -> tuple[bytes, bytes | None]:
         transaction_partitions=None if transaction.state is State.EMPTY else topics,
         transaction_last_update_timestamp_ms=transaction.last_update_ms,
         transaction_start_timestamp_ms=transaction.start_ms,
+        client_transaction_version=transaction.transaction_version,
+        previous_producer_id=transaction.previous_producer_id,
+        next_producer_id=transaction.next_producer_id,
     )
     return key, _with_version(value)
 
@@ -55,6 +58,9 @@ def from_record(record: Record) -> TransactionMetadata:
         ),
         value.transaction_start_timestamp_ms,
         value.transaction_last_update_timestamp_ms,
+        value.client_transaction_version >= 2,
+        value.previous_producer_id,
+        value.next_producer_id,
     )
 
 

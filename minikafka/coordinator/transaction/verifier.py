@@ -2,22 +2,30 @@
 
 A partition opens a transaction when a transactional batch arrives. If that batch was delayed past
 its marker, the coordinator knows nothing of it: no marker follows, and read_committed consumers
-stop there for good. So before a producer's first write, the leader asks the coordinator whether the
-partition is in the transaction. The marker could still land between the answer and the append, so
-the answer is kept in a `VerificationGuard`, which a marker voids and the append checks.
+stop there for good. So before a producer's first write, the leader goes to the coordinator. Under
+`transaction.version` 1 it asks whether the producer has added the partition. Under 2 it adds the
+partition itself, which is safe because a late write has the epoch of a transaction that is over.
+
+The marker could still land between the answer and the append, so the answer is kept in a
+`VerificationGuard`, which a marker voids and the append checks.
 
 Mirrors Kafka's AddPartitionsToTxnManager.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from minikafka.config import BrokerConfig
 from minikafka.coordinator.partitioning import partition_for
+from minikafka.coordinator.transaction.metadata import Producer, by_topic
 from minikafka.coordinator.transaction.peers import Peers
 from minikafka.host import Host
+from minikafka.log.producer_state import VerificationGuard
+from minikafka.log.validator import single_batch
 from minikafka.metadata.cache import MetadataCache
 from minikafka.network.request_channel import Request
 from minikafka.replication.partition import Partition
+from minikafka.replication.replica_manager import ReplicaManager
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.add_partitions_to_txn import (
     AddPartitionsToTxnRequest,
@@ -26,82 +34,166 @@ from minikafka.wire.messages.add_partitions_to_txn import (
 )
 from minikafka.wire.messages.produce import ProduceRequest
 from minikafka.wire.records import RecordBatch
-from minikafka.wire.topics import TRANSACTION_STATE
+from minikafka.wire.topics import INTERNAL_TOPICS, TRANSACTION_STATE, TopicPartition
 
 FIRST_PRODUCE_VERSION_WITH_ABORTABLE = 11
+FIRST_PRODUCE_VERSION_THAT_ADDS = 12
 # The coordinator's answer, as the producer must hear it from somebody who is not its coordinator.
 RELAYED_ERRORS = {
     Errors.PRODUCER_FENCED: Errors.INVALID_PRODUCER_EPOCH,
     Errors.TRANSACTION_ABORTABLE: Errors.INVALID_TXN_STATE,
     Errors.NOT_COORDINATOR: Errors.COORDINATOR_NOT_AVAILABLE,
     Errors.COORDINATOR_LOAD_IN_PROGRESS: Errors.COORDINATOR_NOT_AVAILABLE,
+    Errors.OPERATION_NOT_ATTEMPTED: Errors.COORDINATOR_NOT_AVAILABLE,
 }
 
 
+class Verdicts:
+    """Where a producer may append to its transaction."""
+
+    def __init__(self, codes: dict[Partition, Errors]) -> None:
+        self.codes = codes
+
+    def check(self, partition: Partition) -> None:
+        if code := self.codes.get(partition, Errors.NOT_LEADER_OR_FOLLOWER):
+            raise KafkaError(code, f"Cannot confirm that {partition.key} is in the transaction.")
+
+
 class TransactionVerifier:
-    def __init__(self, host: Host, config: BrokerConfig, metadata: MetadataCache) -> None:
+    def __init__(
+        self, host: Host, config: BrokerConfig, metadata: MetadataCache, replicas: ReplicaManager
+    ) -> None:
+        self._host = host
         self._config = config
         self._metadata = metadata
+        self._replicas = replicas
         self._peers = Peers(host, config, metadata, "txn-verifier")
 
     async def verify(
         self,
-        partition: Partition,
+        partitions: list[Partition],
         transactional_id: str,
-        producer_id: int,
-        producer_epoch: int,
+        producer: Producer,
+        adds: bool,
         before_waiting: Callable[[], None] = lambda: None,
-    ) -> None:
-        """Return if the producer may append to its transaction here, or raise KafkaError."""
-        if not self._config.transaction_partition_verification_enable:
-            partition.log.producers.guards.pop(producer_id, None)
-            return
-        producers = partition.log.producers
-        if producers.has_open_transaction(producer_id, producer_epoch):
-            producers.guard(producer_id).verified_epoch = producer_epoch
-        # If a marker voids the guard while we wait, the answer is stale and we ask again.
-        while (
-            guard := partition.log.producers.guard(producer_id)
-        ).verified_epoch != producer_epoch:
+    ) -> Verdicts:
+        """Make sure that the partitions are in the transaction: with `adds`, by adding them."""
+        codes = dict.fromkeys(partitions, Errors.NONE)
+        if not (adds or self._config.transaction_partition_verification_enable):
+            for partition in partitions:
+                partition.log.producers.guards.pop(producer.id, None)
+            return Verdicts(codes)
+        while guards := _start_verification(partitions, producer, adds, codes):
             before_waiting()
-            topic = AddPartitionsToTxnTopic(partition.key.topic, [partition.key.partition])
-            question = AddPartitionsToTxnTransaction(
-                transactional_id, producer_id, producer_epoch, verify_only=True, topics=[topic]
-            )
-            if code := await self._ask_coordinator(question):
-                raise KafkaError(
-                    RELAYED_ERRORS.get(code, code),
-                    f"Cannot confirm that {partition.key} is in the transaction: {code.name}.",
-                )
-            guard.verified_epoch = producer_epoch
+            keys = [partition.key for partition in guards]
+            answers = await self._ask_until_free(transactional_id, producer, keys, adds)
+            partitions = []
+            for partition, guard in guards.items():
+                if code := answers[partition.key]:
+                    codes[partition] = RELAYED_ERRORS.get(code, code)
+                elif guard is partition.log.producers.guard(producer.id):
+                    guard.verified_epoch = producer.epoch
+                else:  # A marker came while we waited. The answer is stale, so we ask again.
+                    partitions.append(partition)
+        return Verdicts(codes)
 
-    async def verify_produce(
-        self, request: Request[ProduceRequest], partition: Partition, batch: RecordBatch
-    ) -> None:
-        """As `verify`, in the error codes that producers expect of a Produce."""
-        partition.check_leader()
-        producer = batch.producer_id, batch.producer_epoch
+    async def verify_produce(self, request: Request[ProduceRequest]) -> Verdicts:
+        """All of a request's partitions at once: adding them costs one replicated write."""
+        writes = list(self._transactional_writes(request.body))
+        partitions = [partition for partition, _ in writes]
+        producers = {Producer(batch.producer_id, batch.producer_epoch) for _, batch in writes}
+        if len(producers) != 1:
+            return Verdicts(dict.fromkeys(partitions, Errors.INVALID_PRODUCER_ID_MAPPING))
+        (producer,) = producers
+        adds = request.version >= FIRST_PRODUCE_VERSION_THAT_ADDS
+        for partition, batch in writes:
+            guard = partition.log.producers.guard(producer.id)
+            guard.note_attempt(batch)
+            if adds:  # Each transaction has an epoch of its own, so it numbers its batches from 0.
+                guard.first_attempt = producer.epoch, 0
         transactional_id = request.body.transactional_id or ""
-        partition.log.producers.guard(batch.producer_id).note_attempt(batch)
-        try:
-            await self.verify(partition, transactional_id, *producer, request.release_handler)
-        except KafkaError as error:
-            if error.code in (Errors.COORDINATOR_NOT_AVAILABLE, Errors.CONCURRENT_TRANSACTIONS):
-                error.code = Errors.NOT_ENOUGH_REPLICAS  # Which every producer retries.
-            elif (
-                error.code == Errors.INVALID_TXN_STATE
-                and request.version >= FIRST_PRODUCE_VERSION_WITH_ABORTABLE
-            ):
-                error.code = Errors.TRANSACTION_ABORTABLE
-            raise
+        verdicts = await self.verify(
+            partitions, transactional_id, producer, adds, request.release_handler
+        )
+        codes = verdicts.codes.items()
+        return Verdicts({each: _produce_error(code, request.version) for each, code in codes})
 
-    async def _ask_coordinator(self, question: AddPartitionsToTxnTransaction) -> Errors:
+    def _transactional_writes(
+        self, body: ProduceRequest
+    ) -> Iterator[tuple[Partition, RecordBatch]]:
+        for topic in body.topic_data:
+            for data in topic.partition_data:
+                with suppress(KafkaError):  # The handler answers for what it cannot append.
+                    name = topic.name or self._replicas.topic_name(topic.topic_id)
+                    partition = self._replicas.get_partition(name, data.index)
+                    partition.check_leader()
+                    batch = single_batch(data.records)
+                    is_ours = batch.is_transactional and batch.producer_id >= 0
+                    if is_ours and name not in INTERNAL_TOPICS:
+                        yield partition, batch
+
+    async def _ask_until_free(
+        self, transactional_id: str, producer: Producer, keys: list[TopicPartition], adds: bool
+    ) -> dict[TopicPartition, Errors]:
+        """A producer's first write follows closely on its last commit, whose markers may still be
+        on their way. Retrying here spares it a back-off of its own, which is far longer.
+        """
+        config, clock = self._config, self._host.clock
+        topics = [AddPartitionsToTxnTopic(*topic) for topic in by_topic(keys)]
+        question = AddPartitionsToTxnTransaction(transactional_id, *producer, not adds, topics)
+        deadline_ms = clock.elapsed_ms() + config.add_partitions_to_txn_retry_backoff_max_ms
+        while True:
+            answers = await self._ask_coordinator(question)
+            if answers is None:
+                return dict.fromkeys(keys, Errors.COORDINATOR_NOT_AVAILABLE)
+            is_busy = Errors.CONCURRENT_TRANSACTIONS in answers.values()
+            if not (adds and is_busy and clock.elapsed_ms() < deadline_ms):
+                return answers
+            await self._host.sleep(config.add_partitions_to_txn_retry_backoff_ms)
+
+    async def _ask_coordinator(
+        self, question: AddPartitionsToTxnTransaction
+    ) -> dict[TopicPartition, Errors] | None:
         if (topic := self._metadata.topics.get(TRANSACTION_STATE)) is None:
-            return Errors.COORDINATOR_NOT_AVAILABLE
+            return None
         state = topic.partitions[partition_for(question.transactional_id, len(topic.partitions))]
         try:
             response = await self._peers.send(state.leader, AddPartitionsToTxnRequest([question]))
         except ConnectionError:
-            return Errors.COORDINATOR_NOT_AVAILABLE
-        (result,) = response.results_by_transaction[0].topic_results[0].results_by_partition
-        return Errors(result.partition_error_code)
+            return None
+        if response.error_code:
+            return None
+        return {
+            TopicPartition(topic.name, result.partition_index): Errors(result.partition_error_code)
+            for topic in response.results_by_transaction[0].topic_results
+            for result in topic.results_by_partition
+        }
+
+
+def _start_verification(
+    partitions: list[Partition], producer: Producer, adds: bool, codes: dict[Partition, Errors]
+) -> dict[Partition, VerificationGuard]:
+    """Settle what each log can tell by itself, and return the guards of the others."""
+    guards = {}
+    for partition in partitions:
+        producers = partition.log.producers
+        known, guard = producers.producers.get(producer.id), producers.guard(producer.id)
+        if known and producer.epoch < known.epoch:
+            codes[partition] = Errors.INVALID_PRODUCER_EPOCH
+        elif producers.has_open_transaction(*producer):
+            guard.verified_epoch = producer.epoch
+        else:
+            guard.bumps_epoch = adds
+            guards[partition] = guard
+    return guards
+
+
+def _produce_error(code: Errors, version: int) -> Errors:
+    match code:
+        case Errors.COORDINATOR_NOT_AVAILABLE:
+            return Errors.NOT_ENOUGH_REPLICAS  # Which every producer retries.
+        case Errors.CONCURRENT_TRANSACTIONS if version < FIRST_PRODUCE_VERSION_THAT_ADDS:
+            return Errors.NOT_ENOUGH_REPLICAS
+        case Errors.INVALID_TXN_STATE if version >= FIRST_PRODUCE_VERSION_WITH_ABORTABLE:
+            return Errors.TRANSACTION_ABORTABLE
+    return code

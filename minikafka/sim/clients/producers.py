@@ -18,6 +18,7 @@ RETRIABLE = (
     Errors.NOT_ENOUGH_REPLICAS,
     Errors.NOT_ENOUGH_REPLICAS_AFTER_APPEND,
     Errors.KAFKA_STORAGE_ERROR,
+    Errors.CONCURRENT_TRANSACTIONS,
     Errors.UNKNOWN_TOPIC_ID,
     Errors.UNKNOWN_TOPIC_OR_PARTITION,
 )
@@ -65,9 +66,15 @@ class Session:
     """One producer id and epoch, and its sequence numbers."""
 
     def __init__(
-        self, client: Client, producer_id: int, epoch: int, transactional_id: str | None = None
+        self,
+        client: Client,
+        producer_id: int,
+        epoch: int,
+        transactional_id: str | None = None,
+        transaction_version: int = 0,
     ) -> None:
         self.producer = producer_id, epoch
+        self.transaction_version = transaction_version
         self._client = client
         self._transactional_id = transactional_id
         self._name = client.unique()
@@ -77,8 +84,9 @@ class Session:
         """Send a few batches back to back, and retry until each is acknowledged or refused."""
         client = self._client
         # A partition takes any sequence from a producer that it does not know. So the first batch
-        # goes alone, or the second could overtake it.
-        count = client.random.choice([1, 1, 2, MAX_IN_FLIGHT]) if target in self._sequences else 1
+        # goes alone, or the second could overtake it. `transaction.version` 2 insists on 0.
+        is_safe = target in self._sequences or self.transaction_version == 2
+        count = client.random.choice([1, 1, 2, MAX_IN_FLIGHT]) if is_safe else 1
         pending = [self.new_batch(target, transaction) for _ in range(count)]
         while True:
             codes = await client.together(self.send(target, each, acks=-1) for each in pending)
@@ -112,9 +120,10 @@ class Session:
 
     async def send(self, target: Target, batch: Batch, acks: int) -> Errors:
         data = [PartitionProduceData(target.number, batch.data)]
-        topics = [TopicProduceData("", target.topic_id, data)]
+        topics = [TopicProduceData(target.topic, target.topic_id, data)]
         request = ProduceRequest(self._transactional_id, acks, REQUEST_TIMEOUT_MS - 500, topics)
-        response = await self._client.ask(self._client.leader(target), request, 13)
+        version = 11 if self.transaction_version == 1 else 13  # From 12, it adds the partition.
+        response = await self._client.ask(self._client.leader(target), request, version)
         if response is None:
             return Errors.NETWORK_EXCEPTION
         answer = response.responses[0].partition_responses[0]
