@@ -33,6 +33,12 @@ def test_topics(tool):
     assert tool("topics", f"--describe {topic} --under-replicated-partitions") == ""
 
 
+def test_features(tool):
+    rows = [line.split() for line in tool("features", "describe").splitlines()]
+    levels = {row[1]: row[row.index("FinalizedVersionLevel:") + 1] for row in rows}
+    assert (levels["metadata.version"], levels["transaction.version"]) == ("4.3-IV0", "2")
+
+
 def test_configs(tool, partition):
     tool("configs", f"--topic {partition.topic} --alter --add-config segment.ms=99999")
     assert setting(partition.connection, TOPIC, partition.topic, "segment.ms").value == "99999"
