@@ -11,8 +11,8 @@ from bench import command, contenders
 from bench.report import Report
 from bench.suite import CLUSTERS, FULL, QUICK, measure_cluster
 from bench.workloads import WORKLOADS
+from minikafka.cli.flags import output_file, some_of
 from minikafka.lab.bench.connection import BenchError
-from minikafka.lab.bench.flags import output_file, some_of
 
 NAMES = [*CLUSTERS.values(), *(workload.name for workload in WORKLOADS)]
 SLOW_TO_START = {contenders.KAFKA, contenders.KFAKE}

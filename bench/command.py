@@ -8,8 +8,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bench.builds import install_minikafka
+from minikafka.cli.flags import number, output_file, unwind_on_signals
 from minikafka.lab.bench.connection import BenchError
-from minikafka.lab.bench.flags import number, output_file, unwind_on_signals
 
 
 def run(main: Callable[[], None]) -> None:

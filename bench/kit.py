@@ -10,11 +10,9 @@ from contextlib import ExitStack, closing, contextmanager
 
 import psutil
 
+from bench import requests
 from minikafka import Cluster
-from minikafka.host.clock import wall_clock_ms
-from minikafka.lab.bench.connection import Connection, check
-from minikafka.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
-from minikafka.wire.records import Record, build_batch
+from minikafka.lab.bench.connection import Connection
 
 TARGETS_MS = {1: 10, 3: 30}
 FAILOVER = "kill() to a record on the new leader"
@@ -77,11 +75,8 @@ def live_once(brokers: int, samples: Samples) -> None:
 def write(cluster: Cluster, topic: str) -> None:
     """One record with acks=all, on a new connection to the leader."""
     leader = cluster.broker(cluster.leader(topic) or -1)
-    batch = build_batch([Record(None, b"value", wall_clock_ms())])
-    data = TopicProduceData(topic, partition_data=[PartitionProduceData(0, batch.data)])
     with closing(Connection((leader.host, leader.port))) as connection:
-        response = connection.call(ProduceRequest(None, -1, 30_000, [data]))
-    check(response.responses[0].partition_responses[0].error_code, "Produce")
+        requests.write(connection, topic, 0, b"value")
 
 
 @contextmanager

@@ -127,8 +127,7 @@ class Report:
                 pairs = zip(samples[MINIKAFKA], samples[rival], strict=False)
                 by_round = [(ours / theirs) ** metric.better for ours, theirs in pairs]
                 figures = f"{target:g}", figure(ratio), summary(by_round)
-                verdict = "yes" if ratio >= target else "**no**"
-                lines.append([workload, metric.label, rival, *figures, verdict])
+                lines.append([workload, metric.label, rival, *figures, verdict(ratio >= target)])
         return lines
 
 
@@ -146,6 +145,10 @@ def times_better(metric: Metric, samples: Samples, contender: str, rival: str) -
     if not ours or not theirs:  # Where CPU time comes in ticks, a short round may show none.
         return None
     return ours / theirs if metric.better > 0 else theirs / ours
+
+
+def verdict(is_met: bool) -> str:
+    return "yes" if is_met else "**no**"
 
 
 def table(titles: Sequence[str], lines: Iterable[Sequence[str]]) -> str:

@@ -1,7 +1,6 @@
 """Many connections, many partitions, a large log and a long run. Each checks what it reads back."""
 
 import argparse
-import resource
 import shutil
 import socket
 import tempfile
@@ -13,23 +12,18 @@ from pathlib import Path
 import confluent_kafka
 
 from bench.contenders import minikafka
-from bench.servers import Server, launch
+from bench.requests import batches_in, create_topic, fetch_request, write
+from bench.servers import Server, allow_descriptors, launch
 from minikafka.lab.bench.batches import Shape
 from minikafka.lab.bench.connection import (
     PATIENCE_SECONDS,
-    TIMEOUT_MS,
     BenchError,
     Connection,
-    check,
-    wait_until,
 )
 from minikafka.lab.bench.consumer import read_back
 from minikafka.lab.bench.load import Limit, flat_out
 from minikafka.lab.bench.producer import Producer
-from minikafka.wire.messages.create_topics import CreatableTopic, CreateTopicsRequest
-from minikafka.wire.messages.fetch import FetchPartition, FetchRequest, FetchResponse, FetchTopic
-from minikafka.wire.messages.produce import PartitionProduceData, ProduceRequest, TopicProduceData
-from minikafka.wire.records import Record, build_batch, read_batches
+from minikafka.wire.messages.fetch import FetchRequest, FetchResponse
 
 MINIKAFKA = minikafka()
 TOPIC = "scale"
@@ -63,8 +57,7 @@ def main() -> None:
 
 def connections(count: int) -> None:
     """park a fetch on each of N connections, and wake them all with one record"""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count + 100), hard))
+    allow_descriptors(count + 100)
     with launch(MINIKAFKA, 1) as server, ExitStack() as stack:
         writer = stack.enter_context(with_topic(server, 1))
         with step(server, "connect and park"):
@@ -147,41 +140,23 @@ def soak_round(server: Server, producer: confluent_kafka.Producer, servers: dict
     return written
 
 
-@contextmanager
-def with_topic(server: Server, count: int) -> Iterator[Connection]:
-    with closing(Connection(server.addresses[1])) as connection:
-        created = connection.call(CreateTopicsRequest([CreatableTopic(TOPIC, count, 1)]))
-        check(created.topics[0].error_code, "CreateTopics")
-        probe = FetchRequest(topics=[FetchTopic(TOPIC, partitions=[FetchPartition(count - 1)])])
-        wait_until(
-            lambda: not connection.call(probe).responses[0].partitions[0].error_code, "the topic"
-        )
-        yield connection
+def with_topic(server: Server, count: int) -> closing[Connection]:
+    create_topic(server.addresses, TOPIC, count)
+    return closing(Connection(server.addresses[1]))
 
 
 def write_to_each(connection: Connection, count: int) -> None:
     """Each partition gets its own number."""
     for index in range(count):
-        batch = build_batch([Record(None, b"%d" % index, int(1000 * time.time()))])
-        topic = TopicProduceData(TOPIC, partition_data=[PartitionProduceData(index, batch.data)])
-        response = connection.call(ProduceRequest(None, -1, TIMEOUT_MS, [topic]))
-        check(response.responses[0].partition_responses[0].error_code, "Produce")
+        write(connection, TOPIC, index, b"%d" % index)
 
 
 def fetch_from(count: int) -> FetchRequest:
-    wanted = [FetchPartition(index, partition_max_bytes=1024) for index in range(count)]
-    topics = [FetchTopic(TOPIC, partitions=wanted)]
-    return FetchRequest(max_wait_ms=1000 * PATIENCE_SECONDS, min_bytes=1, topics=topics)
+    return fetch_request(TOPIC, [(index, 0) for index in range(count)])
 
 
 def check_each(response: FetchResponse, count: int) -> None:
-    values = [
-        record.value
-        for data in response.responses[0].partitions
-        if isinstance(data.records, memoryview)
-        for batch in read_batches(data.records)
-        for record in batch.records()
-    ]
+    values = [record.value for batch in batches_in(response) for record in batch.records()]
     if values != [b"%d" % index for index in range(count)]:
         raise BenchError(f"{count} partitions gave {len(values)} records, or the wrong ones")
 

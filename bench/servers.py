@@ -1,6 +1,7 @@
 """Start a contender's cluster, and watch its processes and its disk from outside."""
 
 import json
+import resource
 import subprocess
 import sys
 import tempfile
@@ -124,6 +125,11 @@ def stop(launcher: psutil.Process) -> None:
             for process in processes:
                 with suppress(psutil.NoSuchProcess):
                     process.kill()
+
+
+def allow_descriptors(count: int) -> None:
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, count), hard))
 
 
 def cpu_seconds_of(process: psutil.Process) -> float:

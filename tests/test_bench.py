@@ -1,6 +1,9 @@
 """The benchmarks run, notice a log that differs from what was sent, and clean up after them."""
 
+import itertools
 import json
+import re
+import signal
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -9,15 +12,18 @@ from xml.etree import ElementTree
 
 import pytest
 
+from bench.dimensions import DIMENSIONS
 from bench.report import Report
 from bench.workloads import WORKLOADS
 from minikafka import Cluster
-from minikafka.lab.bench import topics
+from minikafka.cli import ctl
+from minikafka.lab.bench import report, topics
 from minikafka.lab.bench.batches import Shape, build_batches
-from minikafka.lab.bench.connection import BenchError
+from minikafka.lab.bench.connection import BenchError, wait_until
 from minikafka.lab.bench.consumer import Consumer, read_back
-from minikafka.lab.bench.figures import CLIENT_CPU, P50, THROUGHPUT
+from minikafka.lab.bench.figures import CLIENT_CPU, P50, P99, THROUGHPUT
 from minikafka.lab.bench.load import Limit, at_fixed_rate, flat_out
+from minikafka.lab.bench.sweep import Case
 from minikafka.wire.compression import Compression
 from minikafka.wire.records import RecordBatch
 
@@ -98,6 +104,18 @@ def test_ratio_above_one_always_means_better_and_decides_the_targets():
     assert "| round-trip | p50, µs | kafka | 0.8 | 0.250 | 0.250 | **no** |" in text
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it evicts files from Linux's page cache")
+def test_quick_growth_run_tries_every_dimension(tmp_path):
+    run = python("bench.growth", "--quick", "--json", tmp_path / "out.json")
+
+    tables = json.loads((tmp_path / "out.json").read_text())
+    tried = {(row["What grows"].split(":")[0], row["Request"]) for row in tables["growth"]}
+    assert tried >= {*itertools.product(DIMENSIONS, ["Produce", "Fetch"]), ("groups", "Heartbeat")}
+    assert all(row["Ratio"][0] > 0 for row in tables["growth"])
+    assert "| 3 brokers, 50 partitions with 3 replicas |" in run.stdout
+    assert "| from the disk |" in run.stdout
+
+
 # The client
 
 
@@ -163,3 +181,108 @@ def test_batches_are_full_of_records_that_vary_in_size(codec):
         assert not codec or batch.size < 12_000
         assert (len(sizes), sum(sizes)) == (full.whole.records, full.whole.value_bytes)
         assert len(set(sizes)) > 50
+
+
+# minikafka bench
+
+
+def bench(*flags, status=0):
+    return python("minikafka", "bench", "--rounds=1", "--round-ms=20", *flags, status=status)
+
+
+def samples_by(path, *fields):
+    rows = json.loads(path.read_text())["results"]
+    return {tuple(row["case"][each] for each in fields): row["samples"] for row in rows}
+
+
+def test_bench_measures_every_combination_on_its_own_cluster(tmp_path):
+    saved, chart = tmp_path / "out.json", tmp_path / "out.svg"
+    sweeps = "--acks=0,all", "--codec=none,lz4", "--linger-ms=50", "--partitions=2"
+    run = bench(*sweeps, "--json", saved, "--svg", chart)
+
+    samples = samples_by(saved, "acks", "replication_factor", "codec")
+    assert set(samples) == set(itertools.product(["0", "all"], [1, 3], ["none", "lz4"]))
+    for each in samples.values():
+        assert each["records/batch"] == [10]  # All of a partition's records left together.
+        assert each["p50, µs"][0] > 30_000
+        assert each["MB/s"][0] > 0
+    assert re.search(r"\nacks=all replication-factor=3 codec=lz4 +[█▏]+ \d", run.stdout)
+    assert "acks=all replication-factor=3 codec=lz4" in svg_texts(chart)
+
+
+def test_bench_under_faults_leaves_a_running_cluster_as_it_was(tmp_path):
+    saved = tmp_path / "out.json"
+    with Cluster(3) as cluster:
+        cluster.create_topic("minikafka-bench-mine")
+        cluster.produce("minikafka-bench-mine", [b"kept"])
+        mine = cluster.faults.record_requests("CreateTopics")
+        where = (
+            "--bootstrap-server",
+            cluster.bootstrap_servers,
+            "--control-url",
+            cluster.control_url,
+        )
+        faults = "--fault=slow-follower,slow-disk,slow-network"
+        bench(*where, faults, "--acks=all", "--replication-factor=3", "--json", saved)
+
+        wait_until(lambda: len(cluster.partitions()) == 1, "its topics to go")
+        assert [each.value for each in cluster.records("minikafka-bench-mine")] == [b"kept"]
+        assert [
+            each["id"] for each in ctl.request(cluster.control_url, "GET", "/v1/faults", {})
+        ] == [mine.id]
+    samples = samples_by(saved, "fault")
+    assert len(samples) == 3
+    assert all(each["p50, µs"][0] >= 9_000 for each in samples.values())  # The fault's delay.
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_interrupted_bench_deletes_its_topic_and_undoes_its_fault(cluster, stop):
+    command = [sys.executable, "-m", "minikafka", "bench", "--fault=slow-disk", "--round-ms=100000"]
+    command += [
+        "--bootstrap-server",
+        cluster.bootstrap_servers,
+        "--control-url",
+        cluster.control_url,
+    ]
+    with subprocess.Popen(command, stderr=subprocess.PIPE) as process:
+        wait_until(
+            lambda: any(len(cluster.records(p.topic)) > 600 for p in cluster.partitions()), "load"
+        )
+        process.send_signal(stop)
+        assert process.stderr.read() == b""
+    assert process.returncode == 130
+    assert ctl.request(cluster.control_url, "GET", "/v1/faults", {}) == []
+    wait_until(lambda: not cluster.partitions(), "its topic to go")
+
+
+def test_comparison_calls_a_change_only_what_is_beyond_the_noise(cluster, tmp_path):
+    case = Case("all", 1, 3, 16384, 0, "none", 100, 1000, "none")
+    old = {THROUGHPUT: [98, 99, 101, 102], P50: [98, 99, 101, 102], P99: [50, 100, 100, 200]}
+    new = {THROUGHPUT: [120, 121, 122, 123], P50: [120, 121, 122, 123], P99: [190, 200, 200, 210]}
+    changes, rows = report.compare({case: old}, {case._replace(codec="lz4"): new})
+    assert changes == ["codec none -> lz4"]
+    assert [row["verdict"] for row in rows] == ["better", "worse", "within the noise"]
+
+    flags = "--bootstrap-server", cluster.bootstrap_servers, "--json", tmp_path / "old.json"
+    bench(*flags)
+    run = bench(*flags, "--acks=all", "--codec=zstd", "--compare", tmp_path / "old.json")
+    assert "old.json, codec none -> zstd\n" in run.stdout
+    assert run.stdout.count("too few rounds to tell") == 3
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("--acks 2", "'2' is not one of 0, 1, all"),
+        ("--partitions 1,0", "'0' is not a whole number from 1 to 200"),
+        ("--json missing/out.json", "there is no directory 'missing'"),
+        ("--compare pyproject.toml", "pyproject.toml was not written by `minikafka bench --json`"),
+        ("--rate 1", "raise --rate or --round-ms"),
+        ("--set log.segment.byte=1", "log.segment.byte"),
+        ("--bootstrap-server {servers} --fault slow-disk", "needs its --control-url"),
+        ("--bootstrap-server {servers} --replication-factor 3", "3 replicas need 3 brokers, not 1"),
+    ],
+)
+def test_bench_says_what_is_wrong_with_its_flags(cluster, flags, message):
+    flags = flags.format(servers=cluster.bootstrap_servers).split()
+    assert message in bench(*flags, status=2 if "'" in message else 1).stderr

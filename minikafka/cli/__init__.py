@@ -15,6 +15,7 @@ COMMANDS = {
     "dump-log": "print a log segment or its indexes",
     "incident": "replay a production failure, with its cause and its fix",
     "doctor": "watch a cluster, and say why replicas leave the ISR",
+    "bench": "measure what settings and faults cost in throughput and latency",
     "simulate": "check the brokers under faults, on virtual time",
 }
 

@@ -84,7 +84,7 @@ def run(arguments: argparse.Namespace) -> int:
     fields = {name: given[name] for name in route.parameters if name in given}
     if route.method == "POST":
         fields = {name: _read(name, route.parameters[name].hint, given[name]) for name in fields}
-    result = _request(_find_url(arguments), route.method, path, fields)
+    result = request(_find_url(arguments), route.method, path, fields)
     for line in json.dumps(result, indent=2).splitlines() if arguments.json else render(result):
         print(line)
     return 0
@@ -149,7 +149,7 @@ def _find_url(arguments: argparse.Namespace) -> str:
     raise ValueError(f"which cluster? Give --url or --ready-file, or set {URL_VARIABLE}")
 
 
-def _request(url: str, method: str, path: str, fields: dict[str, Any]) -> object:
+def request(url: str, method: str, path: str, fields: dict[str, Any]) -> object:
     """http.client goes straight to the address, where urllib would obey $http_proxy."""
     parts = urlsplit(url)
     if parts.scheme != "http" or not parts.hostname:

@@ -8,6 +8,7 @@ import json
 import re
 import sys
 
+from minikafka.cli import flags
 from minikafka.cluster.errors import ClusterError
 from minikafka.host.logger import printable
 from minikafka.lab.doctor import diagnose, observe, report
@@ -21,7 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add(
         "--bootstrap-server",
         required=True,
-        type=_addresses,
+        type=flags.addresses,
         metavar="HOST:PORT[,...]",
         help="brokers of a minikafka or Apache Kafka cluster",
     )
@@ -50,16 +51,6 @@ def run(arguments: argparse.Namespace) -> int:
     else:
         print(report.as_text(observation, diagnosis))
     return 1 if diagnosis.findings else 0
-
-
-def _addresses(text: str) -> list[tuple[str, int]]:
-    addresses = []
-    for each in text.split(","):
-        match = re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+):([0-9]{1,5})", each.strip())
-        if not match or not 0 < int(match[2]) <= 65535:
-            raise argparse.ArgumentTypeError(f"{each!r} is not HOST:PORT")
-        addresses.append((match[1].strip("[]"), int(match[2])))
-    return addresses
 
 
 def _metrics_url(text: str) -> str:

@@ -17,17 +17,17 @@ def render(result: Any) -> Iterator[str]:
         for name, rows in result.items()
         if isinstance(rows, list) and rows and isinstance(rows[0], dict)
     }
-    yield from _align([[name, _cell(name, result[name])] for name in result if name not in tables])
+    yield from align([[name, _cell(name, result[name])] for name in result if name not in tables])
     for name, rows in tables.items():
         yield from ["", f"{printable(name)}:", *_table(rows)]
 
 
 def _table(rows: Sequence[dict[str, Any]]) -> Iterator[str]:
     cells = [[_cell(name, value) for name, value in row.items()] for row in rows]
-    return _align([[name.removesuffix("_ms").upper() for name in rows[0]], *cells])
+    return align([[name.removesuffix("_ms").upper() for name in rows[0]], *cells])
 
 
-def _align(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+def align(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     rows = [[printable(cell) for cell in row] for row in rows]
     # One long value must not push every other row off the screen.
     widths = [min(72, max(map(len, column))) for column in zip(*rows, strict=True)]

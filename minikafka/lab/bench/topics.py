@@ -43,24 +43,29 @@ def new_name() -> str:
     return PREFIX + secrets.token_hex(4)
 
 
+def creation(name: str, layout: list[list[int]], config: Mapping[str, str]) -> CreateTopicsRequest:
+    topic = CreatableTopic(name, -1, -1)
+    topic.assignments = [CreatableReplicaAssignment(*each) for each in enumerate(layout)]
+    topic.configs = [CreatableTopicConfig(*each) for each in config.items()]
+    return CreateTopicsRequest([topic], TIMEOUT_MS)
+
+
 @contextmanager
 def fresh_topic(brokers: Mapping[int, Address], layout: list[list[int]]) -> Iterator[str]:
-    topic = CreatableTopic(new_name(), -1, -1)
-    topic.assignments = [CreatableReplicaAssignment(*each) for each in enumerate(layout)]
-    topic.configs = [CreatableTopicConfig(*each) for each in UNALTERED.items()]
+    name = new_name()
     controller = next(iter(brokers.values()))
     may_exist = False
     try:
         with closing(Connection(controller)) as connection:
             connection.version(DeleteTopicsRequest)  # Make nothing that cannot be removed.
             may_exist = True  # From here on, an interrupt may come too late to prevent it.
-            created = connection.call(CreateTopicsRequest([topic], TIMEOUT_MS)).topics[0]
+            created = connection.call(creation(name, layout, UNALTERED)).topics[0]
         may_exist = created.error_code in (Errors.NONE, Errors.REQUEST_TIMED_OUT)
         check(created.error_code, "CreateTopics", created.error_message)
-        yield topic.name
+        yield name
     finally:
         if may_exist:
-            _delete(controller, topic.name)
+            _delete(controller, name)
 
 
 @contextmanager

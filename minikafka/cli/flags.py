@@ -33,6 +33,16 @@ def number(least: int, most: int) -> Callable[[str], int]:
     return parse
 
 
+def addresses(text: str) -> list[tuple[str, int]]:
+    found = []
+    for each in text.split(","):
+        match = re.fullmatch(r"(\[[\w:.%]+\]|[\w.-]+):([0-9]{1,5})", each.strip())
+        if not match or not 0 < int(match[2]) <= 65535:
+            raise ArgumentTypeError(f"{each!r} is not HOST:PORT")
+        found.append((match[1].strip("[]"), int(match[2])))
+    return found
+
+
 def output_file(text: str) -> Path:
     """Checked beforehand, so that a long run is not lost at its end."""
     path = Path(text)
