@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Iterator
 from typing import Any
 
 from minikafka.broker import Broker
+from minikafka.metadata.image import MetadataDelta
 from minikafka.network.request_channel import Request
 from minikafka.quota.entities import CONSUMER_BYTE_RATE, PRODUCER_BYTE_RATE, Quota, find_quota
 from minikafka.quota.rate import Rate
@@ -44,6 +45,7 @@ class ClientQuotas:
         self._broker = broker
         self._now_ms = broker.host.clock.elapsed_ms
         self._serve_next, broker.apis.serve = broker.apis.serve, self._serve
+        broker.metadata.publishers.append(self._forget_all_with_the_last_quota)
         broker.host.schedule(IDLE_USAGE_MS, self._forget_idle_clients)
 
     def _serve(self, request: Request[Any]) -> Awaitable[Message | None]:
@@ -115,6 +117,11 @@ class ClientQuotas:
             rate = Rate(config.quota_window_num, config.quota_window_size_seconds)
             self.usages[sharers] = Usage(rate)
         return self.usages[sharers]
+
+    def _forget_all_with_the_last_quota(self, _: MetadataDelta) -> None:
+        """Or one test's traffic would count against the next, on a cluster that was reset."""
+        if not self._broker.metadata.client_quotas:
+            self.usages.clear()
 
     def _forget_idle_clients(self) -> None:
         """Under a default quota, every client id ever seen has an entry."""

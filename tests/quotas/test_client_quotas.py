@@ -82,6 +82,8 @@ def test_a_quota_outlives_a_restart_but_not_a_reset(tmp_path):
         assert kafka.metrics().value("QuotaThrottleTimeMs", **labels) == told_ms > 0
         kafka.reset()
         assert throttle_time_ms(client, APP, 1000) == 0
+        alter_quotas(client.broker(), {"user": None, "client-id": APP}, producer_byte_rate=100)
+        assert throttle_time_ms(client, APP, 500) == 0
 
 
 @pytest.mark.minikafka(brokers=2, config={"quota.window.num": 2})
