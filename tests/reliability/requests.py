@@ -61,6 +61,8 @@ class RequestMaker:
             return self._struct(nested)
         choose, kind, name = self.random.choice, field.metadata["kafka_type"], plain_name(field)
         wild = self.random.random() < self.wildness
+        if kind == "float64":
+            return choose([-1.0, 0.0, 0.5, 1000.0, 1e300])
         if self.seen[name] and not wild:
             return choose(self.seen[name])
         if name.endswith("_ms") and "retention" not in name:
