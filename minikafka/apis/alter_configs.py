@@ -51,6 +51,12 @@ def _preprocess(broker: Broker, resource: Resource) -> None:
     if resource.resource_type == ResourceType.BROKER_LOGGER:
         check_is_this_broker(broker, name)
         raise KafkaError(Errors.INVALID_CONFIG, "minikafka has no log levels to alter.")
+    if resource.resource_type == ResourceType.GROUP and name:
+        settings = settings_after(broker.metadata.group_overrides(name), resource)
+        try:
+            broker.config.validate_group_config(settings)
+        except ConfigError as error:
+            raise KafkaError(Errors.INVALID_CONFIG, str(error)) from None
     if resource.resource_type != ResourceType.BROKER:
         return
     own, cluster = (broker.metadata.broker_overrides(each) for each in (broker.id, None))

@@ -7,7 +7,7 @@ from minikafka.broker import Broker
 from minikafka.config import ConfigEntry, ConfigSource, ConfigType
 from minikafka.config.setting import quote
 from minikafka.host import Turn
-from minikafka.metadata.config_changes import INERT_SETTINGS
+from minikafka.metadata.config_changes import RESOURCE_SETTINGS
 from minikafka.metadata.image import ResourceType
 from minikafka.network.request_channel import Request
 from minikafka.wire.errors import Errors, KafkaError
@@ -25,7 +25,7 @@ MAX_RESOURCES = 20_000  # A few bytes of question make kilobytes of answer.
 ROOT_LOGGER = ConfigEntry(
     "root", "INFO", ConfigSource.DYNAMIC_BROKER_LOGGER_CONFIG, True, False, ConfigType.UNKNOWN, []
 )
-INERT_SOURCES = {
+RESOURCE_SOURCES = {
     ResourceType.GROUP: ConfigSource.DYNAMIC_GROUP_CONFIG,
     ResourceType.CLIENT_METRICS: ConfigSource.DYNAMIC_CLIENT_METRICS_CONFIG,
 }
@@ -71,8 +71,8 @@ def _entries(broker: Broker, kind: int, name: str) -> list[ConfigEntry]:
         case ResourceType.GROUP | ResourceType.CLIENT_METRICS:
             if not name:
                 raise KafkaError(Errors.INVALID_REQUEST, "The resource needs a name.")
-            source = INERT_SOURCES[ResourceType(kind)]
-            return config.describe_inert(INERT_SETTINGS[kind], overrides, source)
+            source = RESOURCE_SOURCES[ResourceType(kind)]
+            return config.describe_resource(RESOURCE_SETTINGS[kind], overrides, source)
     raise KafkaError(Errors.INVALID_REQUEST, f"No resource has type {kind}.")
 
 

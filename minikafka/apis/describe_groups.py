@@ -1,4 +1,4 @@
-"""DescribeGroups: the state and members of groups. A group that does not exist is Dead."""
+"""DescribeGroups: the state and members of classic groups. Any other name is Dead."""
 
 from minikafka.apis.authorized_operations import ON_GROUP
 from minikafka.broker import Broker
@@ -20,12 +20,14 @@ async def handle(broker: Broker, request: Request[DescribeGroupsRequest]) -> Des
     for group_id in dict.fromkeys(request.body.groups):
         response.groups.append(answer := DescribedGroup(group_id=group_id))
         try:
-            if group := broker.group_coordinator.group(group_id):
+            if isinstance(group := broker.group_coordinator.group(group_id), ClassicGroup):
                 _describe(group, answer)
             else:
                 answer.group_state = GroupState.DEAD
                 if request.version >= FIRST_VERSION_WITH_GROUP_NOT_FOUND:
-                    raise KafkaError(Errors.GROUP_ID_NOT_FOUND, f"There is no group {group_id}.")
+                    raise KafkaError(
+                        Errors.GROUP_ID_NOT_FOUND, f"There is no classic group {group_id}."
+                    )
             if request.body.include_authorized_operations:
                 answer.authorized_operations = ON_GROUP
         except KafkaError as error:

@@ -16,9 +16,9 @@ async def handle(broker: Broker, request: Request[LeaveGroupRequest]) -> LeaveGr
     body = request.body
     membership = broker.group_coordinator.membership(body.group_id)
     if request.version < FIRST_VERSION_WITH_MANY_MEMBERS:
-        (code,) = membership.leave(body.group_id, [MemberIdentity(body.member_id)])
+        (code,) = await membership.leave(body.group_id, [MemberIdentity(body.member_id)])
         return LeaveGroupResponse(error_code=code)
-    codes = membership.leave(body.group_id, body.members)
+    codes = await membership.leave(body.group_id, body.members)
     return LeaveGroupResponse(
         members=[
             MemberResponse(member.member_id, member.group_instance_id, code)

@@ -4,16 +4,14 @@ from minikafka.broker import Broker
 from minikafka.network.request_channel import Request
 from minikafka.wire.messages.list_groups import ListedGroup, ListGroupsRequest, ListGroupsResponse
 
-GROUP_TYPE = "classic"
-
 
 async def handle(broker: Broker, request: Request[ListGroupsRequest]) -> ListGroupsResponse:
     states = {state.strip().lower() for state in request.body.states_filter}
     types = {name.lower() for name in request.body.types_filter}
     return ListGroupsResponse(
         groups=[
-            ListedGroup(group.id, group.protocol_type, group.state, GROUP_TYPE)
+            ListedGroup(group.id, group.protocol_type, group.state, group.TYPE)
             for group in broker.group_coordinator.groups()
-            if (not states or group.state.lower() in states) and (not types or GROUP_TYPE in types)
+            if (not states or group.state.lower() in states) and (not types or group.TYPE in types)
         ]
     )

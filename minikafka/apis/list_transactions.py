@@ -1,11 +1,9 @@
 """ListTransactions: the transactional ids that this broker coordinates and every filter admits."""
 
-import re2
-
 from minikafka.broker import Broker
+from minikafka.coordinator.patterns import compile_pattern
 from minikafka.coordinator.transaction.metadata import State
 from minikafka.network.request_channel import Request
-from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.list_transactions import (
     ListTransactionsRequest,
     ListTransactionsResponse,
@@ -17,12 +15,7 @@ async def handle(
     broker: Broker, request: Request[ListTransactionsRequest]
 ) -> ListTransactionsResponse:
     body, clock = request.body, broker.host.clock
-    options = re2.Options()
-    options.log_errors = False
-    try:  # Kafka's dialect too. Python's own engine can take years over a short pattern.
-        pattern = re2.compile(body.transactional_id_pattern or "(?s).*", options)
-    except re2.error:
-        raise KafkaError(Errors.INVALID_REGULAR_EXPRESSION) from None
+    matches = compile_pattern(body.transactional_id_pattern or "(?s).*")
     states, producer_ids = set(body.state_filters), set(body.producer_id_filters)
     listed = [
         TransactionState(each.transactional_id, each.producer.id, each.state.label)
@@ -30,7 +23,7 @@ async def handle(
         if (not states or each.state.label in states)
         and (not producer_ids or each.producer.id in producer_ids)
         and (body.duration_filter < 0 or clock.age_ms(each.start_ms) > body.duration_filter)
-        and pattern.fullmatch(each.transactional_id)
+        and matches(each.transactional_id)
     ]
     unknown = sorted(states - {state.label for state in State})
     return ListTransactionsResponse(unknown_state_filters=unknown, transaction_states=listed)

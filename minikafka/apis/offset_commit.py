@@ -2,7 +2,7 @@
 
 from minikafka.broker import Broker
 from minikafka.coordinator.group.commit_batch import CommitBatch
-from minikafka.coordinator.group.offset_manager import Committer
+from minikafka.coordinator.group.group import Committer
 from minikafka.network.request_channel import Request
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.offset_commit import (
@@ -12,7 +12,7 @@ from minikafka.wire.messages.offset_commit import (
     OffsetCommitResponseTopic,
 )
 
-FIRST_VERSION_WITH_GROUP_NOT_FOUND = 9
+FIRST_VERSION_WITH_MEMBER_EPOCHS = 9
 FIRST_VERSION_WITH_TOPIC_IDS = 10
 
 
@@ -34,13 +34,17 @@ async def handle(broker: Broker, request: Request[OffsetCommitRequest]) -> Offse
                 batch.add(topic, partition, answer)
 
     committer = Committer(
-        body.group_id, body.member_id, body.group_instance_id, body.generation_id_or_member_epoch
+        body.group_id,
+        body.member_id,
+        body.group_instance_id,
+        body.generation_id_or_member_epoch,
+        knows_member_epochs=request.version >= FIRST_VERSION_WITH_MEMBER_EPOCHS,
     )
     try:
         if batch.answers:
             await broker.group_coordinator.offsets(body.group_id).commit(committer, batch.offsets)
     except KafkaError as error:
-        too_old = request.version < FIRST_VERSION_WITH_GROUP_NOT_FOUND
+        too_old = not committer.knows_member_epochs
         no_group = error.code == Errors.GROUP_ID_NOT_FOUND
         batch.fail(Errors.ILLEGAL_GENERATION if no_group and too_old else error.code)
     return response

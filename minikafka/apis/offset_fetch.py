@@ -40,6 +40,7 @@ def _fetch(
     broker: Broker, request: Request[OffsetFetchRequest], group: OffsetFetchRequestGroup
 ) -> list[OffsetFetchResponseTopics]:
     offsets = broker.group_coordinator.offsets(group.group_id)
+    offsets.validate_fetch(group.group_id, group.member_id, group.member_epoch)
     committed = offsets.committed(group.group_id)
 
     def answer(topic: str | None, index: int) -> OffsetFetchResponsePartitions:

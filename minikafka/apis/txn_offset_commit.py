@@ -7,7 +7,7 @@ record of the transaction that writes the output. Version 5 adds the group's par
 
 from minikafka.broker import Broker
 from minikafka.coordinator.group.commit_batch import CommitBatch
-from minikafka.coordinator.group.offset_manager import Committer
+from minikafka.coordinator.group.group import Committer
 from minikafka.coordinator.transaction.metadata import Producer
 from minikafka.network.request_channel import Request
 from minikafka.wire.errors import Errors, KafkaError
@@ -64,7 +64,7 @@ async def _commit(
 
 def _client_error(code: Errors, version: int) -> Errors:
     match code:
-        case Errors.GROUP_ID_NOT_FOUND:
+        case Errors.GROUP_ID_NOT_FOUND | Errors.STALE_MEMBER_EPOCH:
             return Errors.ILLEGAL_GENERATION
         case Errors.COORDINATOR_LOAD_IN_PROGRESS if version < FIRST_VERSION_WITH_LOAD_IN_PROGRESS:
             return Errors.COORDINATOR_NOT_AVAILABLE

@@ -6,11 +6,13 @@ from minikafka.cluster import probes, topics
 from minikafka.cluster.errors import ClusterError
 from minikafka.cluster.node import Node
 from minikafka.cluster.probes import PartitionState
+from minikafka.cluster.runner import Runner
 from minikafka.cluster.supervisor import Supervisor
 from minikafka.cluster.waiting import wait_until
 from minikafka.coordinator.partitioning import partition_for
 from minikafka.wire.codec import MalformedMessageError
 from minikafka.wire.errors import Errors
+from minikafka.wire.messages.consumer_group_describe import ConsumerGroupDescribeRequest
 from minikafka.wire.messages.consumer_protocol import ConsumerProtocolAssignment
 from minikafka.wire.messages.describe_groups import DescribeGroupsRequest
 from minikafka.wire.messages.list_groups import ListGroupsRequest
@@ -30,7 +32,7 @@ class GroupMember(NamedTuple):
 
 class GroupState(NamedTuple):
     name: str
-    state: str  # Empty, PreparingRebalance, CompletingRebalance, Stable, or Dead if there is none.
+    state: str  # Stable, Empty, a stage of a rebalance, or Dead if there is no such group.
     members: list[GroupMember]
 
 
@@ -65,6 +67,8 @@ async def describe(supervisor: Supervisor, group: str) -> GroupState:
     async def ask() -> tuple[int, GroupState]:
         coordinator = supervisor.leader_of(await home_of(supervisor, group))
         found = (await coordinator.call(probes.ask, DescribeGroupsRequest([group]), 5)).groups[0]
+        if found.group_state == "Dead" and (state := await _describe_consumers(coordinator, group)):
+            return Errors.NONE, state
         members = [
             GroupMember(
                 each.member_id,
@@ -80,6 +84,22 @@ async def describe(supervisor: Supervisor, group: str) -> GroupState:
     code, state = await wait_until(ask, lambda seen: seen[0] not in MOVING, what, LOADING_S)
     topics.check(f"describe group {group!r}", code)
     return state
+
+
+async def _describe_consumers(coordinator: Runner, group: str) -> GroupState | None:
+    """A group of the consumer protocol is known only to an API of its own."""
+    request = ConsumerGroupDescribeRequest([group])
+    found = (await coordinator.call(probes.ask, request, 1)).groups[0]
+    members = [
+        GroupMember(
+            each.member_id,
+            each.client_id,
+            each.instance_id,
+            {(topic.topic_name, index) for topic in each.assignment for index in topic.partitions},
+        )
+        for each in found.members
+    ]
+    return None if found.error_code else GroupState(group, found.group_state, members)
 
 
 async def committed_offsets(supervisor: Supervisor, group: str) -> dict[tuple[str, int], int]:

@@ -10,6 +10,12 @@ from typing import Any
 
 from minikafka.config import describe, listeners
 from minikafka.config.describe import ConfigEntry, ConfigSource, Layers
+from minikafka.config.group_config import (
+    GroupConfig,
+    group_config,
+    validate_group_config,
+    validate_group_defaults,
+)
 from minikafka.config.log_config import (
     LogConfig,
     topic_defaults,
@@ -98,6 +104,19 @@ class BrokerConfig:
     group_min_session_timeout_ms: int
     group_max_session_timeout_ms: int
     group_max_size: int
+    group_coordinator_rebalance_protocols: list[str]
+    group_consumer_assignors: list[str]
+    group_consumer_max_size: int
+    group_consumer_migration_policy: str
+    group_consumer_session_timeout_ms: int
+    group_consumer_min_session_timeout_ms: int
+    group_consumer_max_session_timeout_ms: int
+    group_consumer_heartbeat_interval_ms: int
+    group_consumer_min_heartbeat_interval_ms: int
+    group_consumer_max_heartbeat_interval_ms: int
+    group_consumer_assignment_interval_ms: int
+    group_consumer_min_assignment_interval_ms: int
+    group_consumer_max_assignment_interval_ms: int
     offset_metadata_max_bytes: int
     offsets_commit_timeout_ms: int
     offsets_retention_minutes: int
@@ -141,6 +160,7 @@ class BrokerConfig:
         self._static = _with_both_ids(self.static)
         self.apply_dynamic({}, {})
         self._check_replica_fetch_wait()
+        validate_group_defaults(self._static)
 
         settings, roles = self._static, self.process_roles
         self.listeners, self.controller_listeners = listeners.bound_listeners(settings, roles)
@@ -191,6 +211,12 @@ class BrokerConfig:
         values = topic_values(self._topic_defaults, overrides)
         return LogConfig(values, self.minikafka_max_decompressed_bytes)
 
+    def for_group(self, overrides: Mapping[str, str]) -> GroupConfig:
+        return group_config(self._settings, overrides)
+
+    def validate_group_config(self, overrides: Mapping[str, str]) -> None:
+        validate_group_config(self._settings, overrides)
+
     def describe_broker(self) -> list[ConfigEntry]:
         return describe.describe_broker(self._settings, self._layers)
 
@@ -203,9 +229,10 @@ class BrokerConfig:
         source = ConfigSource.DYNAMIC_TOPIC_CONFIG
         return describe.describe_resource(TOPIC_SETTINGS, values, overrides, source, self._layers)
 
-    def describe_inert(
+    def describe_resource(
         self, table: Mapping[str, Setting], overrides: Mapping[str, str], source: ConfigSource
     ) -> list[ConfigEntry]:
+        """A group or a client-metrics subscription."""
         values = {}
         for key, setting in table.items():
             inherited = self._settings.get(setting.synonyms[0]) if setting.synonyms else None

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 
 from minikafka.config.broker_config import BROKER_ATTRIBUTES
+from minikafka.config.group_config import CONSUMER_KEYS
 from minikafka.config.listeners import LISTENER_KEYS
 from minikafka.config.log_config import TOPIC_ATTRIBUTES
 from minikafka.config.setting import ConfigError, unknown_key
@@ -18,8 +19,8 @@ _EFFECTIVE_BROKER_KEYS = {
 
 
 def has_effect(key: str) -> bool:
-    """Whether minikafka acts on this broker or topic setting."""
-    return key in _EFFECTIVE_BROKER_KEYS or key in TOPIC_ATTRIBUTES
+    """Whether minikafka acts on this broker, topic or group setting."""
+    return key in _EFFECTIVE_BROKER_KEYS or key in TOPIC_ATTRIBUTES or key in CONSUMER_KEYS
 
 
 def ineffective_keys(settings: Iterable[str]) -> list[str]:

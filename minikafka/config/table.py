@@ -20,7 +20,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from minikafka.config.setting import ConfigType, Setting
+from minikafka.config.setting import ConfigType, Setting, unknown_key
 
 _LISTENER_PREFIX = "listener.name."
 
@@ -77,6 +77,14 @@ def validate_broker_values(settings: Mapping[str, str]) -> None:
     """Refuse a bad value of any known key. Unknown keys pass: in Kafka, plugins read them."""
     for key, text in settings.items():
         _parse(key, text)
+
+
+def validate_overrides(table: Mapping[str, Setting], overrides: Mapping[str, str]) -> None:
+    """Refuse an unknown key or a bad value, for a group or a client-metrics subscription."""
+    for key, text in overrides.items():
+        if key not in table:
+            raise unknown_key(next(iter(table.values())).scope, key, table)
+        table[key].parse(text)
 
 
 def broker_value(settings: Mapping[str, str], key: str) -> Any:

@@ -13,11 +13,11 @@ from typing import Any
 
 from minikafka.config import ConfigError, validate_dynamic_broker_config, validate_topic_config
 from minikafka.config.dynamic import takes_effect_at_run_time
-from minikafka.config.inert import validate_inert_config
 from minikafka.config.setting import quote
+from minikafka.config.table import validate_overrides
 from minikafka.controller.controller import MIN_ISR, Controller
 from minikafka.metadata.config_changes import (
-    INERT_SETTINGS,
+    RESOURCE_SETTINGS,
     Resource,
     find_setting,
     settings_after,
@@ -74,8 +74,8 @@ def _validate(image: MetadataImage, kind: int, name: str, settings: Mapping[str,
         validate_topic_config(settings)
         if name not in image.topics:
             raise KafkaError(Errors.UNKNOWN_TOPIC_OR_PARTITION, f"There is no topic '{name}'.")
-    elif kind in INERT_SETTINGS:
-        validate_inert_config(INERT_SETTINGS[kind], settings)
+    elif kind in RESOURCE_SETTINGS:
+        validate_overrides(RESOURCE_SETTINGS[kind], settings)
     else:
         raise KafkaError(Errors.INVALID_REQUEST, f"Resources of type {kind} cannot be altered.")
 

@@ -17,7 +17,7 @@ from minikafka.wire.messages import incremental_alter_configs as incremental
 
 Resource = whole.AlterConfigsResource | incremental.AlterConfigsResource
 
-INERT_SETTINGS: Mapping[int, Mapping[str, Setting]] = {
+RESOURCE_SETTINGS: Mapping[int, Mapping[str, Setting]] = {
     ResourceType.GROUP: GROUP_SETTINGS,
     ResourceType.CLIENT_METRICS: CLIENT_METRICS_SETTINGS,
 }
@@ -64,4 +64,4 @@ def _items(kind: int, key: str, settings: Mapping[str, str]) -> list[str]:
 def find_setting(kind: int, key: str) -> Setting | None:
     if kind == ResourceType.BROKER:
         return find_broker_setting(key)
-    return INERT_SETTINGS.get(kind, TOPIC_SETTINGS).get(key)
+    return RESOURCE_SETTINGS.get(kind, TOPIC_SETTINGS).get(key)

@@ -153,6 +153,9 @@ class MetadataImage:
     def topic_overrides(self, topic: str) -> Mapping[str, str]:
         return self.configs.get((ResourceType.TOPIC, topic), {})
 
+    def group_overrides(self, group_id: str) -> Mapping[str, str]:
+        return self.configs.get((ResourceType.GROUP, group_id), {})
+
     def broker_overrides(self, broker_id: int | None) -> Mapping[str, str]:
         """One broker's dynamic settings, or with None the cluster's defaults."""
         name = "" if broker_id is None else str(broker_id)

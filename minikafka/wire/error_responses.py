@@ -27,6 +27,7 @@ PATHS: dict[str, list[str]] = {
     "OffsetFetch": [_PARTITION_INDEXES, "groups"],
     "FindCoordinator": ["coordinators=coordinator_keys:key"],
     "DescribeGroups": ["groups=groups:group_id"],
+    "ConsumerGroupDescribe": ["groups=group_ids:group_id"],
     "CreateTopics": ["topics"],
     "DeleteTopics": ["responses=topics", "responses=topic_names:name"],
     "DeleteRecords": [_PARTITIONS],

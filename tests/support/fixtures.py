@@ -10,6 +10,8 @@ QUICK_TIMERS = {
     "log.initial.task.delay.ms": 0,
     "log.cleaner.backoff.ms": 200,
     "group.min.session.timeout.ms": 500,
+    "group.consumer.min.session.timeout.ms": 500,
+    "group.consumer.min.heartbeat.interval.ms": 50,
     "transaction.abort.timed.out.transaction.cleanup.interval.ms": 500,
 }
 MINIKAFKA_MODES = {

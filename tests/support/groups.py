@@ -19,6 +19,12 @@ def subscription(*topics):
     return struct.pack(">hi", 0, len(topics)) + names + struct.pack(">i", -1)
 
 
+def assignment(topic, *indexes):
+    """What a leader gives to a consumer, in version 0."""
+    name = struct.pack(">hih", 0, 1, len(topic)) + topic.encode()
+    return name + struct.pack(f">i{len(indexes)}ii", len(indexes), *indexes, -1)
+
+
 def topics_field(partition, **fields):
     entry = {"partition_index": partition.index, **fields}
     return [{"name": partition.topic, "topic_id": partition.topic_id, "partitions": [entry]}]

@@ -175,6 +175,8 @@ def assert_same_values(ours, theirs):
 def assert_same_value(ours, theirs, kafka_type):
     if isinstance(ours, Structure):
         assert_same_values(ours, theirs)
+    elif isinstance(ours, list) and dataclasses.is_dataclass(theirs):  # A list in a wrapper.
+        assert_same_value(ours, theirs.topic_partitions, kafka_type)
     elif isinstance(ours, list):
         for our_element, their_element in zip(ours, theirs, strict=True):
             assert_same_value(our_element, their_element, kafka_type)

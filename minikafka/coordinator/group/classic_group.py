@@ -1,4 +1,4 @@
-"""A group: who is in it, in which generation, and how far a rebalance has got.
+"""A classic group: who is in it, in which generation, and how far a rebalance has got.
 
 The coordinator does not assign partitions, and hardly knows what they are. It gathers the members,
 picks one as leader and passes on that leader's decision as opaque bytes. Each round has a new
@@ -9,20 +9,30 @@ Mirrors Kafka's ClassicGroup and ClassicGroupState.
 """
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from enum import StrEnum
 
 from minikafka.coordinator.group.countdown import Countdown
+from minikafka.coordinator.group.group import (
+    CONSUMER_PROTOCOL_TYPE,
+    Committer,
+    Group,
+    TopicIdPartition,
+)
 from minikafka.coordinator.group.member import Member
-from minikafka.coordinator.group.offsets import GroupOffsets
+from minikafka.coordinator.group.records import RecordId
 from minikafka.host import Host
 from minikafka.wire.codec import MalformedMessageError
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.consumer_protocol import ConsumerProtocolSubscription
+from minikafka.wire.messages.group_records import (
+    GroupMetadataKey,
+    GroupMetadataValue,
+    MemberMetadata,
+    OffsetCommitValue,
+)
 from minikafka.wire.messages.join_group import JoinGroupResponse, JoinGroupResponseMember
 from minikafka.wire.messages.sync_group import SyncGroupResponse
-
-CONSUMER_PROTOCOL_TYPE = "consumer"
 
 
 class GroupState(StrEnum):
@@ -50,10 +60,12 @@ TRANSITIONS = {
 }
 
 
-class ClassicGroup:
+class ClassicGroup(Group):
+    TYPE = "classic"
+
     def __init__(self, host: Host, group_id: str) -> None:
-        self.id = group_id
-        self.state = self.previous_state = GroupState.EMPTY
+        super().__init__(group_id)
+        self._state = self.previous_state = GroupState.EMPTY
         self.state_timestamp_ms = host.clock.now_ms()
         self.generation = 0
         self.protocol_type = ""  # Stays empty in a simple group, which only stores offsets.
@@ -62,24 +74,36 @@ class ClassicGroup:
         self.members: dict[str, Member] = {}
         self.pending_members: dict[str, Countdown] = {}  # Given an id, and yet to join with it.
         self.subscribed_topics: set[str] | None = None  # None if we cannot tell.
-        self.offsets = GroupOffsets()
         self.phase_timeout = Countdown(host)
+        self._host = host
 
-        self.is_replicated = False  # Until a record of it is committed, readers are not shown it.
-        self.is_being_deleted = False
-        self.writes_in_flight = 0
-        self.written_up_to_offset = 0
-        self._clock = host.clock
+    @property
+    def state(self) -> GroupState:
+        return self._state
+
+    @property
+    def is_empty(self) -> bool:
+        return self._state is GroupState.EMPTY
+
+    @property
+    def is_idle(self) -> bool:
+        return self.is_empty and not self.pending_members
 
     def transition_to(self, state: GroupState) -> None:
         assert state in TRANSITIONS[self.state], f"{self.state} cannot become {state}"
-        self.previous_state, self.state = self.state, state
-        self.state_timestamp_ms = self._clock.now_ms()
+        self.previous_state, self._state = self._state, state
+        self.state_timestamp_ms = self._host.clock.now_ms()
 
     def start_next_generation(self) -> None:
         self.generation += 1
         self.use_protocol(self.select_protocol() if self.members else None)
         self.transition_to(GroupState.COMPLETING_REBALANCE if self.members else GroupState.EMPTY)
+
+    def take_over(self, generation: int) -> None:
+        """Carry on from a consumer group, whose members have been added."""
+        self._state, self.generation = GroupState.STABLE, generation
+        self.protocol_type = CONSUMER_PROTOCOL_TYPE
+        self.use_protocol(self.select_protocol())
 
     def close(self) -> None:
         """Stop every timer, and send waiting members to look for their coordinator."""
@@ -159,12 +183,6 @@ class ClassicGroup:
     def metadata_of(self, member: Member) -> bytes:
         return member.protocols.get(self.protocol or "", b"")
 
-    def is_subscribed_to(self, topic: str) -> bool:
-        """If in doubt, a group of consumers is: its offsets are then safe from deletion."""
-        if self.subscribed_topics is None:
-            return self.protocol_type == CONSUMER_PROTOCOL_TYPE
-        return topic in self.subscribed_topics
-
     def _shared(self, protocols: Iterable[str]) -> list[str]:
         members = self.members.values()
         return [name for name in protocols if all(name in each.protocols for each in members)]
@@ -181,6 +199,75 @@ class ClassicGroup:
         except MalformedMessageError:
             return None
         return topics
+
+    # Offsets
+
+    def is_subscribed_to(self, topic: str) -> bool:
+        """If in doubt, a group of consumers is: its offsets are then safe from deletion."""
+        if self.subscribed_topics is None:
+            return self.protocol_type == CONSUMER_PROTOCOL_TYPE
+        return topic in self.subscribed_topics
+
+    def retention_start_ms(self, offset: OffsetCommitValue) -> int | None:
+        if self.protocol_type and self.is_empty:
+            return self.state_timestamp_ms
+        is_known = self.state is GroupState.STABLE and self.subscribed_topics is not None
+        return offset.commit_timestamp if is_known or not self.protocol_type else None
+
+    def validate_offset_commit(
+        self, committer: Committer, partitions: Iterable[TopicIdPartition]
+    ) -> None:
+        self.validate_generation(committer.member_id, committer.instance_id, committer.generation)
+        if self.state is GroupState.COMPLETING_REBALANCE and not committer.producer:
+            raise KafkaError(Errors.REBALANCE_IN_PROGRESS)  # It does not know what it owns yet.
+
+    def validate_offset_fetch(self, member_id: str | None, epoch: int) -> None:
+        """Anyone may read them."""
+
+    # Its record
+
+    def mark_all_unwritten(self) -> None:
+        self.unwritten[RecordId(GroupMetadataKey)] = None
+
+    def snapshot(self, assignments: Mapping[str, bytes]) -> GroupMetadataValue:
+        members = [
+            MemberMetadata(
+                member.id,
+                member.instance_id,
+                member.client_id,
+                member.client_host,
+                member.rebalance_timeout_ms,
+                member.session_timeout_ms,
+                self.metadata_of(member),
+                assignments.get(member.id, b""),
+            )
+            for member in self.members.values()
+        ]
+        return GroupMetadataValue(
+            self.protocol_type,
+            self.generation,
+            self.protocol,
+            self.leader_id,
+            self.state_timestamp_ms,
+            members,
+        )
+
+    def restore(self, value: GroupMetadataValue) -> None:
+        """Only the outcome of a rebalance is ever written, so a loaded group is Stable or Empty."""
+        self._state = GroupState.STABLE if value.members else GroupState.EMPTY
+        self.state_timestamp_ms = value.current_state_timestamp
+        self.protocol_type, self.generation = value.protocol_type, value.generation
+        self.leader_id = value.leader
+        self.members = {}
+        for stored in value.members:
+            identity = stored.member_id, stored.group_instance_id
+            member = Member(self._host, *identity, stored.client_id, stored.client_host)
+            member.rebalance_timeout_ms = stored.rebalance_timeout
+            member.session_timeout_ms = stored.session_timeout
+            member.protocols = {value.protocol or "": stored.subscription}
+            member.assignment = stored.assignment
+            self.add(member)
+        self.use_protocol(value.protocol)
 
     # What members are told
 

@@ -17,6 +17,10 @@ class Countdown:
         self._host = host
         self._timer: Timer | None = None
 
+    @property
+    def is_started(self) -> bool:
+        return self._timer is not None
+
     def start(self, delay_ms: int, on_zero: Callable[[], object]) -> None:
         """Replace whatever was being counted down."""
         deadline_ms = self._witnessed_ms() + delay_ms
@@ -38,3 +42,7 @@ class Countdown:
     def _witnessed_ms(self) -> int:
         clock = self._host.clock
         return clock.monotonic_ms() - clock.jumped_since_ms(0)
+
+
+def seconds(duration_ms: int) -> str:
+    return f"{duration_ms / 1000:.1f} s"

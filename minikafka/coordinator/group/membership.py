@@ -1,4 +1,4 @@
-"""What members ask of their group: to join it, get an assignment, stay in it and leave it.
+"""What classic members ask of their group: to join it, get an assignment, stay and leave.
 
 Each request is checked against the group's state, and may give the Rebalancer cause to act.
 JoinGroup and SyncGroup are barriers: they are parked, and answered for all members at once.
@@ -13,7 +13,6 @@ from minikafka.coordinator.group.classic_group import ClassicGroup, GroupState
 from minikafka.coordinator.group.countdown import Countdown
 from minikafka.coordinator.group.member import Member
 from minikafka.coordinator.group.rebalancer import Rebalancer
-from minikafka.coordinator.group.records import group_record
 from minikafka.coordinator.group.store import GroupStore
 from minikafka.host import Host
 from minikafka.wire.errors import Errors, KafkaError
@@ -48,7 +47,7 @@ class Membership:
         group = self._admit(request)
         member_id, instance_id = request.member_id, request.group_instance_id
         if not member_id:
-            member_id = self._new_member_id(client.id if instance_id is None else instance_id)
+            member_id = new_member_id(self._host, client.id if instance_id is None else instance_id)
             if member := group.static_member(instance_id):
                 return await self._replace_static(group, member, member_id, request, client)
             if instance_id is None and client.can_rejoin_with_id:
@@ -87,9 +86,9 @@ class Membership:
         if group.state is GroupState.PREPARING_REBALANCE:
             raise KafkaError(Errors.REBALANCE_IN_PROGRESS)
 
-    def leave(self, group_id: str, leavers: list[MemberIdentity]) -> list[Errors]:
+    async def leave(self, group_id: str, leavers: list[MemberIdentity]) -> list[Errors]:
         """Remove them all in one rebalance, and say how it went for each."""
-        group = self._store.groups.get(group_id)
+        group = self._store.classic(group_id)
         if group is None:
             return [Errors.UNKNOWN_MEMBER_ID] * len(leavers)
         outcomes, members, reason = [], [], None
@@ -110,18 +109,23 @@ class Membership:
             self._rebalancer.expel(group, members, _with_reason("left", reason))
         return outcomes
 
+    def _group(self, group_id: str) -> ClassicGroup:
+        if group := self._store.classic(group_id):
+            return group
+        raise KafkaError(Errors.UNKNOWN_MEMBER_ID)
+
     def _current_member(
         self, request: SyncGroupRequest | HeartbeatRequest
     ) -> tuple[ClassicGroup, Member]:
-        group = self._store.get(request.group_id, if_missing=Errors.UNKNOWN_MEMBER_ID)
+        group = self._group(request.group_id)
         identity = request.member_id, request.group_instance_id
         return group, group.validate_generation(*identity, request.generation_id)
 
     def _admit(self, request: JoinGroupRequest) -> ClassicGroup:
         """The group, created if need be, if it has room and shares a protocol with the client."""
-        if not request.member_id and request.group_id not in self._store.groups:
-            self._rebalancer.store_empty(self._store.get_or_create(request.group_id))
-        group = self._store.get(request.group_id, if_missing=Errors.UNKNOWN_MEMBER_ID)
+        if not request.member_id and not self._store.classic(request.group_id):
+            self._rebalancer.store_empty(self._store.create_classic(request.group_id))
+        group = self._group(request.group_id)
         group.is_being_deleted = False
 
         member = group.members.get(request.member_id)
@@ -137,10 +141,6 @@ class Membership:
         if not group.supports(request.protocol_type, _protocols(request)):
             raise KafkaError(Errors.INCONSISTENT_GROUP_PROTOCOL)
         return group
-
-    def _new_member_id(self, prefix: str) -> str:
-        unique = self._host.random.randbytes(16).hex("-", 4)
-        return f"{prefix[:MAX_ID_PREFIX]}-{unique}"
 
     def _require_member_id(
         self, group: ClassicGroup, member_id: str, session_timeout_ms: int
@@ -191,7 +191,7 @@ class Membership:
         else:  # A new assignment would be ignored, so it must not think that it leads (KIP-814).
             response.leader, response.members = old_leader_id or "", []
         assignments = {each.id: each.assignment for each in group.members.values()}
-        await self._store.write(group, [group_record(group, assignments)])
+        await self._store.write_snapshot(group, assignments)
         group.validate_member(new_id, member.instance_id)  # It may have been replaced in its turn.
         return response
 
@@ -205,6 +205,10 @@ class Membership:
         cause = _with_reason(f"member {member.id} {action}", reason)
         self._rebalancer.rebalance(group, cause)
         return await response
+
+
+def new_member_id(host: Host, prefix: str) -> str:
+    return f"{prefix[:MAX_ID_PREFIX]}-{host.random.randbytes(16).hex('-', 4)}"
 
 
 def _protocols(request: JoinGroupRequest) -> dict[str, bytes]:

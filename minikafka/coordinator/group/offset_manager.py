@@ -1,46 +1,31 @@
 """Committing, reading, deleting and expiring offsets.
 
 An offset is kept for as long as its group consumes the topic, however old it is. The retention
-period starts when the group empties, or for a topic that nobody subscribes to, at the last commit
-(KIP-211). A group with neither members nor offsets is removed.
+period starts when a classic group empties (KIP-211), and otherwise at the last commit. A group with
+neither members nor offsets is removed.
 
 Mirrors Kafka's OffsetMetadataManager.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import NamedTuple
 
 from minikafka.config import BrokerConfig
-from minikafka.coordinator.group.classic_group import (
-    CONSUMER_PROTOCOL_TYPE,
-    ClassicGroup,
-    GroupState,
-)
+from minikafka.coordinator.group.classic_group import ClassicGroup
+from minikafka.coordinator.group.group import CONSUMER_PROTOCOL_TYPE, Committer, Group
 from minikafka.coordinator.group.rebalancer import Rebalancer
-from minikafka.coordinator.group.records import NO_EXPIRY, GroupRecord, offset_tombstones
+from minikafka.coordinator.group.records import NO_EXPIRY, offset_tombstones, tombstones
 from minikafka.coordinator.group.store import GroupStore
 from minikafka.host import Host
 from minikafka.metadata.cache import MetadataCache
 from minikafka.wire.codec import ZERO_UUID
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.group_records import (
-    GroupMetadataKey,
     OffsetCommitKey,
     OffsetCommitValue,
 )
 from minikafka.wire.topics import TopicPartition
 
 MS_PER_MINUTE = 60_000
-
-
-class Committer(NamedTuple):
-    """A tool or a consumer with hand-picked partitions is no member: its generation is -1."""
-
-    group_id: str
-    member_id: str
-    instance_id: str | None
-    generation: int
-    producer: tuple[int, int] | None = None  # The id and epoch, inside a transaction.
 
 
 class OffsetManager:
@@ -65,21 +50,29 @@ class OffsetManager:
             group = self._store.get_or_create(committer.group_id)
         else:
             group = self._store.get(committer.group_id, if_missing=Errors.GROUP_ID_NOT_FOUND)
-        self._validate(group, committer)
+        self._validate(group, committer, offsets)
         records = [(OffsetCommitKey(group.id, *key), value) for key, value in offsets.items()]
         await self._store.write(group, records, committer.producer)
 
-    def _validate(self, group: ClassicGroup, committer: Committer) -> None:
-        _, member_id, instance_id, generation, producer = committer
-        if generation < 0 and group.state is GroupState.EMPTY:
-            return
-        if producer and generation < 0 and not member_id and instance_id is None:
-            return  # Before KIP-447, a producer did not know its consumer's identity.
-        member = group.validate_generation(member_id, instance_id, generation)
-        if not producer:
-            if group.state is GroupState.COMPLETING_REBALANCE:
-                raise KafkaError(Errors.REBALANCE_IN_PROGRESS)  # It does not know what it owns yet.
-            self._rebalancer.renew_session(group, member)
+    def _validate(
+        self,
+        group: Group,
+        committer: Committer,
+        offsets: Mapping[TopicPartition, OffsetCommitValue],
+    ) -> None:
+        if committer.generation < 0:
+            # Before KIP-447, a producer did not know its consumer's identity.
+            is_anonymous = not committer.member_id and committer.instance_id is None
+            if group.is_empty or (committer.producer and is_anonymous):
+                return
+        partitions = ((value.topic_id, key.partition) for key, value in offsets.items())
+        group.validate_offset_commit(committer, partitions)
+        if isinstance(group, ClassicGroup) and not committer.producer:
+            self._rebalancer.renew_session(group, group.members[committer.member_id])
+
+    def validate_fetch(self, group_id: str, member_id: str | None, epoch: int) -> None:
+        if group := self._store.groups.get(group_id):
+            group.validate_offset_fetch(member_id, epoch)
 
     def committed(self, group_id: str) -> dict[TopicPartition, OffsetCommitValue]:
         group = self._store.groups.get(group_id)
@@ -97,7 +90,7 @@ class OffsetManager:
         self, group_id: str, partitions: Iterable[TopicPartition]
     ) -> dict[TopicPartition, Errors]:
         group = self._store.get(group_id, if_missing=Errors.GROUP_ID_NOT_FOUND)
-        if group.state is not GroupState.EMPTY and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
+        if not group.is_empty and group.protocol_type != CONSUMER_PROTOCOL_TYPE:
             raise KafkaError(Errors.NON_EMPTY_GROUP)
         in_use = Errors.GROUP_SUBSCRIBED_TO_TOPIC
         outcomes = {
@@ -108,11 +101,12 @@ class OffsetManager:
         await self._store.write(group, offset_tombstones(group_id, doomed))
         return outcomes
 
-    async def delete_group(self, group: ClassicGroup, cause: str) -> None:
+    async def delete_group(self, group: Group, cause: str) -> None:
         partitions = [partition for partition, _ in group.offsets.everything()]
-        tombstone: GroupRecord = GroupMetadataKey(group.id), None
         group.is_being_deleted = True
-        await self._store.write(group, [*offset_tombstones(group.id, partitions), tombstone])
+        group.mark_all_unwritten()
+        records = offset_tombstones(group.id, partitions) + tombstones(group.id, group.unwritten)
+        await self._store.write(group, records)
         self._host.logger.info(f"Group {group.id} is deleted: {cause}")
 
     # Housekeeping
@@ -122,12 +116,12 @@ class OffsetManager:
         try:
             for group in list(self._store.groups.values()):
                 # A tombstone written behind a fresh commit that we cannot see yet would erase it.
-                if self._store.is_settled(group) and group.state is not GroupState.DEAD:
+                if self._store.is_settled(group) and self._store.groups.get(group.id) is group:
                     await (self._expire(group) if expire else self._drop_orphans(group))
         except KafkaError:
             return  # The partition cannot commit, or has moved. The next check tries again.
 
-    async def _expire(self, group: ClassicGroup) -> None:
+    async def _expire(self, group: Group) -> None:
         expired = [
             partition
             for partition, stored in group.offsets.committed.items()
@@ -136,21 +130,18 @@ class OffsetManager:
         ]
         minutes = self._config.offsets_retention_minutes
         cause = f"offsets.retention.minutes is {minutes}"
-        is_idle = group.state is GroupState.EMPTY and not group.pending_members
-        if is_idle and len(expired) == len(group.offsets.everything()):
+        if group.is_idle and len(expired) == len(group.offsets.everything()):
             what = f"its offsets have expired ({cause})" if expired else "has no offsets"
             await self.delete_group(group, f"it is empty and {what}")
         else:
             await self._drop(group, expired, cause)
 
-    async def _drop_orphans(self, group: ClassicGroup) -> None:
+    async def _drop_orphans(self, group: Group) -> None:
         offsets = group.offsets.everything()
         orphans = [key for key, stored in offsets if self._is_orphan(key, stored.value)]
         await self._drop(group, orphans, "the topic was deleted")
 
-    async def _drop(
-        self, group: ClassicGroup, partitions: list[TopicPartition], cause: str
-    ) -> None:
+    async def _drop(self, group: Group, partitions: list[TopicPartition], cause: str) -> None:
         if partitions:
             await self._store.write(group, offset_tombstones(group.id, partitions))
             topics = ", ".join(dict.fromkeys(partition.topic for partition in partitions))
@@ -162,17 +153,11 @@ class OffsetManager:
         return topic is None or offset.topic_id not in (topic.id, ZERO_UUID)
 
     def _has_expired(
-        self, group: ClassicGroup, partition: TopicPartition, offset: OffsetCommitValue
+        self, group: Group, partition: TopicPartition, offset: OffsetCommitValue
     ) -> bool:
         if group.is_subscribed_to(partition.topic) or group.offsets.is_pending(partition):
             return False
-        if group.protocol_type and group.state is GroupState.EMPTY:
-            since_ms = group.state_timestamp_ms
-        elif not group.protocol_type or (
-            group.state is GroupState.STABLE and group.subscribed_topics is not None
-        ):
-            since_ms = offset.commit_timestamp
-        else:
+        if (since_ms := group.retention_start_ms(offset)) is None:
             return False
         clock = self._host.clock
         if offset.expire_timestamp != NO_EXPIRY:  # OffsetCommit 2 to 4 let the client choose.

@@ -14,8 +14,8 @@ from collections.abc import Mapping
 
 from minikafka.config import BrokerConfig
 from minikafka.coordinator.group.classic_group import ClassicGroup, GroupState
+from minikafka.coordinator.group.countdown import seconds
 from minikafka.coordinator.group.member import Member
-from minikafka.coordinator.group.records import group_record
 from minikafka.coordinator.group.store import GroupStore
 from minikafka.host import Host
 from minikafka.wire.errors import Errors, KafkaError
@@ -76,7 +76,7 @@ class Rebalancer:
 
     def _complete_join(self, group: ClassicGroup) -> None:
         group.phase_timeout.cancel()
-        limit = _seconds(group.rebalance_timeout_ms)
+        limit = seconds(group.rebalance_timeout_ms)
         for member in list(group.members.values()):
             # A static member may be restarting. Only its session can expel it.
             if not member.join.is_waiting and member.instance_id is None:
@@ -109,7 +109,7 @@ class Rebalancer:
         """Replicate the leader's assignment before anyone acts on it, so a failover keeps it."""
         generation, failure = group.generation, None
         try:
-            await self._store.write(group, [group_record(group, assignments)])
+            await self._store.write_snapshot(group, assignments)
         except KafkaError as error:
             failure = error
         if (group.state, group.generation) != (GroupState.COMPLETING_REBALANCE, generation):
@@ -139,7 +139,7 @@ class Rebalancer:
 
     def _expire_sync(self, group: ClassicGroup) -> None:
         """A member that heartbeats but never collects its share would leave partitions unread."""
-        limit = _seconds(group.rebalance_timeout_ms)
+        limit = seconds(group.rebalance_timeout_ms)
         if late := [member for member in group.members.values() if member.owes_sync]:
             self.expel(group, late, f"did not ask for an assignment in {limit}")
 
@@ -155,7 +155,7 @@ class Rebalancer:
         member.session.start(timeout_ms, on_zero)
 
     def expire(self, group: ClassicGroup, member: Member) -> None:
-        self.expel(group, [member], f"missed its session ({_seconds(member.session_timeout_ms)})")
+        self.expel(group, [member], f"missed its session ({seconds(member.session_timeout_ms)})")
 
     def expel(self, group: ClassicGroup, members: list[Member], what_happened: str) -> None:
         for member in members:
@@ -178,13 +178,9 @@ class Rebalancer:
 
         async def write() -> None:
             try:
-                await self._store.write(group, [group_record(group, {})])
+                await self._store.write_snapshot(group, {})
             except KafkaError as error:
                 if group.state is not GroupState.DEAD:
                     self._host.logger.warning(f"Group {group.id} could not be stored ({error})")
 
         self._host.spawn(write())
-
-
-def _seconds(duration_ms: int) -> str:
-    return f"{duration_ms / 1000:.1f} s"

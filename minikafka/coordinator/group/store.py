@@ -1,23 +1,33 @@
 """The groups of one `__consumer_offsets` partition: writing their records, and replaying them.
 
 Offsets change only by replay, so nobody reads one that a failover could take back. Membership is
-the other way round: it changes in memory with every join and leave, the log gets a snapshot at the
-end of each rebalance, and only a new coordinator reads those snapshots.
+the other way round: it changes in memory with every join and leave, the log follows before any
+member is told of an assignment, and only a new coordinator reads those records.
 
 Mirrors the replay methods of Kafka's GroupMetadataManager and OffsetMetadataManager.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from minikafka.config import BrokerConfig
 from minikafka.coordinator.group.classic_group import ClassicGroup
+from minikafka.coordinator.group.group import Group
 from minikafka.coordinator.group.offsets import StoredOffset
-from minikafka.coordinator.group.records import GroupRecord, decode, encode, restore_group
+from minikafka.coordinator.group.records import (
+    ConsumerKey,
+    GroupRecord,
+    Value,
+    decode,
+    encode,
+    tombstones,
+)
 from minikafka.coordinator.runtime import ShardLog
 from minikafka.host import Host
 from minikafka.wire.codec import MalformedMessageError
 from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.consumer_group_records import ConsumerGroupMetadataKey
 from minikafka.wire.messages.group_records import (
+    GroupMetadataKey,
     GroupMetadataValue,
     OffsetCommitKey,
     OffsetCommitValue,
@@ -30,25 +40,44 @@ TOO_LARGE = (Errors.MESSAGE_TOO_LARGE, Errors.RECORD_LIST_TOO_LARGE)
 
 class GroupStore:
     def __init__(self, host: Host, config: BrokerConfig, log: ShardLog) -> None:
-        self.groups: dict[str, ClassicGroup] = {}
+        self.groups: dict[str, Group] = {}
+        # While loading: the last record of each key, from which consumer groups are then built.
+        self.consumer_records: dict[bytes, tuple[ConsumerKey, Value]] = {}
         self._host = host
         self._config = config
         self._log = log
         self._groups_in_transaction: dict[int, dict[str, None]] = {}  # By producer id.
 
-    def get(self, group_id: str, if_missing: Errors) -> ClassicGroup:
+    def get(self, group_id: str, if_missing: Errors) -> Group:
         if group := self.groups.get(group_id):
             return group
         raise KafkaError(if_missing)
 
-    def get_or_create(self, group_id: str) -> ClassicGroup:
-        if group_id not in self.groups:
-            self.groups[group_id] = ClassicGroup(self._host, group_id)
-        return self.groups[group_id]
+    def get_or_create(self, group_id: str) -> Group:
+        return self.groups.get(group_id) or self.create_classic(group_id)
+
+    def classic(self, group_id: str) -> ClassicGroup | None:
+        group = self.groups.get(group_id)
+        return group if isinstance(group, ClassicGroup) else None
+
+    def create_classic(self, group_id: str) -> ClassicGroup:
+        self.install(group := ClassicGroup(self._host, group_id))
+        return group
+
+    def install(self, group: Group) -> None:
+        """Add it, in the place of any group of the other protocol that has its id."""
+        if old := self.groups.get(group.id):
+            group.succeed(old)
+        self.groups[group.id] = group
+
+    async def write_snapshot(self, group: ClassicGroup, assignments: Mapping[str, bytes]) -> None:
+        snapshot = GroupMetadataKey(group.id), group.snapshot(assignments)
+        await self.write(group, [*tombstones(group.id, group.unwritten), snapshot])
+        group.unwritten.clear()
 
     async def write(
         self,
-        group: ClassicGroup,
+        group: Group,
         records: Sequence[GroupRecord],
         producer: tuple[int, int] | None = None,
     ) -> None:
@@ -59,7 +88,7 @@ class GroupStore:
         if not records:
             return
         timeout_ms = self._config.offsets_commit_timeout_ms
-        group.writes_in_flight += 1
+        group.writes.in_flight += 1
         try:
             encoded = [encode(*record) for record in records]
             await self._log.write(encoded, timeout_ms, acks=1, producer=producer)
@@ -70,14 +99,14 @@ class GroupStore:
                 raise KafkaError(Errors.UNKNOWN_SERVER_ERROR, str(error)) from None
             raise
         finally:
-            group.writes_in_flight -= 1
-            group.written_up_to_offset = self._log.partition.log.log_end_offset
+            group.writes.in_flight -= 1
+            group.writes.up_to_offset = self._log.partition.log.log_end_offset
 
-    def is_settled(self, group: ClassicGroup) -> bool:
+    def is_settled(self, group: Group) -> bool:
         """Whether all that was written about the group has been replayed."""
         self._log.catch_up()
         high_watermark = self._log.partition.log.high_watermark
-        return not group.writes_in_flight and group.written_up_to_offset <= high_watermark
+        return not group.writes.in_flight and group.writes.up_to_offset <= high_watermark
 
     def replay(self, batch: RecordBatch) -> None:
         if batch.is_control:
@@ -91,13 +120,25 @@ class GroupStore:
                 case OffsetCommitKey() as key, None:
                     if group := self.groups.get(key.group):
                         group.offsets.remove(TopicPartition(key.topic, key.partition))
-                case group_key, GroupMetadataValue() as snapshot:
-                    group = self.get_or_create(group_key.group)
+                case GroupMetadataKey() as key, GroupMetadataValue() as snapshot:
+                    group = self.get_or_create(key.group)
                     group.is_replicated = True
-                    if not self._log.loaded:
-                        restore_group(self._host, group, snapshot)
-                case group_key, None:
-                    self._remove_group(group_key.group)
+                    if isinstance(group, ClassicGroup) and not self._log.loaded:
+                        group.restore(snapshot)
+                case GroupMetadataKey() as key, None:
+                    self._remove_group(key.group)
+                case key, value if isinstance(key, ConsumerKey):
+                    self._replay_consumer_record(key, value)
+
+    def _replay_consumer_record(self, key: ConsumerKey, value: Value | None) -> None:
+        if value is None:
+            self.consumer_records.pop(encode(key, None)[0], None)
+            if isinstance(key, ConsumerGroupMetadataKey):
+                self._remove_group(key.group_id)
+        elif not self._log.loaded:
+            self.consumer_records[encode(key, None)[0]] = key, value
+        elif group := self.groups.get(key.group_id):
+            group.is_replicated = True
 
     def _put_offset(self, key: OffsetCommitKey, offset: StoredOffset, batch: RecordBatch) -> None:
         group = self.get_or_create(key.group)
@@ -116,7 +157,7 @@ class GroupStore:
     def _remove_group(self, group_id: str) -> None:
         group = self.groups.get(group_id)
         if group is None or (self._log.loaded and not group.is_being_deleted):
-            return  # Someone joined while the tombstone was being replicated.
+            return  # It has changed protocol, or someone joined while the tombstone replicated.
         self.groups.pop(group_id).close()
         if group.offsets.everything():  # Committed too late to get tombstones of their own.
             survivor = self.get_or_create(group_id)

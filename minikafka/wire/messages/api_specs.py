@@ -62,6 +62,8 @@ API_SPECS: dict[int, ApiSpec] = {
     65: ApiSpec("DescribeTransactions", "describe_transactions", 0, 0, 0),
     66: ApiSpec("ListTransactions", "list_transactions", 0, 2, 0),
     67: ApiSpec("AllocateProducerIds", "allocate_producer_ids", 0, 0, 0),
+    68: ApiSpec("ConsumerGroupHeartbeat", "consumer_group_heartbeat", 0, 1, 0),
+    69: ApiSpec("ConsumerGroupDescribe", "consumer_group_describe", 0, 1, 0),
     73: ApiSpec("AssignReplicasToDirs", "assign_replicas_to_dirs", 0, 0, 0),
     74: ApiSpec("ListConfigResources", "list_config_resources", 0, 1, 0),
     75: ApiSpec("DescribeTopicPartitions", "describe_topic_partitions", 0, 0, 0),

@@ -1,0 +1,61 @@
+"""ConsumerGroupHeartbeat: join, stay in or leave a consumer group, and be told what to read."""
+
+from minikafka.broker import Broker
+from minikafka.coordinator.consumer.groups import UNCHANGED_TIMEOUT, Sender
+from minikafka.coordinator.consumer.member import JOIN_EPOCH, STATIC_LEAVE_EPOCH
+from minikafka.coordinator.patterns import compile_pattern
+from minikafka.network.request_channel import Request
+from minikafka.wire.errors import Errors, KafkaError
+from minikafka.wire.messages.consumer_group_heartbeat import (
+    ConsumerGroupHeartbeatRequest,
+    ConsumerGroupHeartbeatResponse,
+)
+
+FIRST_VERSION_WITH_OWN_MEMBER_ID = 1
+
+
+async def handle(
+    broker: Broker, request: Request[ConsumerGroupHeartbeatRequest]
+) -> ConsumerGroupHeartbeatResponse:
+    body, config = request.body, broker.config
+    if "consumer" not in config.group_coordinator_rebalance_protocols:
+        raise KafkaError(Errors.UNSUPPORTED_VERSION)
+    if mistake := _mistake(body, request.version):
+        raise KafkaError(Errors.INVALID_REQUEST, mistake)
+    if body.server_assignor not in (None, *config.group_consumer_assignors):
+        offered = ", ".join(config.group_consumer_assignors)
+        raise KafkaError(Errors.UNSUPPORTED_ASSIGNOR, f"The assignors here are: {offered}.")
+    if body.subscribed_topic_regex:
+        compile_pattern(body.subscribed_topic_regex)
+    sender = Sender(
+        request.header.client_id,
+        f"/{request.connection.socket.peer[0]}",  # As Java prints an address.
+        may_describe=lambda topic: True,
+    )
+    return await broker.group_coordinator.consumer_groups(body.group_id).heartbeat(body, sender)
+
+
+def _mistake(body: ConsumerGroupHeartbeatRequest, version: int) -> str | None:
+    epoch = body.member_epoch
+    may_lack_id = version < FIRST_VERSION_WITH_OWN_MEMBER_ID and epoch == JOIN_EPOCH
+    names = {
+        "member id": None if may_lack_id else body.member_id,
+        "group id": body.group_id,
+        "instance id": body.instance_id,
+        "rack": body.rack_id,
+    }
+    for field, name in names.items():
+        if name is not None and not name.strip():
+            return f"The {field} is empty."
+    if epoch < STATIC_LEAVE_EPOCH:
+        return f"No member has the epoch {epoch}."
+    if epoch == STATIC_LEAVE_EPOCH and body.instance_id is None:
+        return "Only a member with an instance id can leave and keep its place."
+    if epoch == JOIN_EPOCH:
+        if body.rebalance_timeout_ms == UNCHANGED_TIMEOUT:
+            return "A member that joins must give its rebalance timeout."
+        if body.topic_partitions != []:
+            return "A member that joins must give an empty list of partitions."
+        if body.subscribed_topic_names is None and body.subscribed_topic_regex is None:
+            return "A member that joins must give topic names or a pattern."
+    return None
