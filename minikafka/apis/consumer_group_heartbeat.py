@@ -1,8 +1,11 @@
 """ConsumerGroupHeartbeat: join, stay in or leave a consumer group, and be told what to read."""
 
+from functools import partial
+
 from minikafka.broker import Broker
 from minikafka.coordinator.consumer.groups import UNCHANGED_TIMEOUT, Sender
 from minikafka.coordinator.consumer.member import JOIN_EPOCH, STATIC_LEAVE_EPOCH
+from minikafka.coordinator.consumer.subscriptions import TopicFilter
 from minikafka.coordinator.patterns import compile_pattern
 from minikafka.network.request_channel import Request
 from minikafka.wire.errors import Errors, KafkaError
@@ -30,9 +33,19 @@ async def handle(
     sender = Sender(
         request.header.client_id,
         f"/{request.connection.socket.peer[0]}",  # As Java prints an address.
-        may_describe=lambda topic: True,
+        _topic_filter(broker, request),
     )
     return await broker.group_coordinator.consumer_groups(body.group_id).heartbeat(body, sender)
+
+
+def _topic_filter(broker: Broker, request: Request[ConsumerGroupHeartbeatRequest]) -> TopicFilter:
+    """A pattern must not betray the topics that ACLs hide from its subscriber."""
+    if broker.authorizer is None:
+        return lambda topic: True
+    from minikafka.security.acls.acl import Operation, ResourceType
+
+    caller = broker.authorizer.caller(request.connection)
+    return partial(broker.authorizer.allows, caller, Operation.DESCRIBE, ResourceType.TOPIC)
 
 
 def _mistake(body: ConsumerGroupHeartbeatRequest, version: int) -> str | None:

@@ -120,7 +120,7 @@ def forget_everything(node: Node) -> None:
     records: list[Message] = [RemoveTopicRecord(topic_id) for topic_id in image.topics_by_id]
     records += map(RemoveAccessControlEntryRecord, image.acls)
     for (kind, name), settings in image.configs.items():
-        if kind == ResourceType.BROKER:
+        if kind in (ResourceType.BROKER, ResourceType.GROUP):
             records += [ConfigRecord(kind, name, key, None) for key in settings]
     for entity, quotas in image.client_quotas.items():
         names = [EntityData(*each) for each in sorted(entity)]

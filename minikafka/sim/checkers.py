@@ -6,10 +6,10 @@ also a wrong idea here.
 
 from collections import defaultdict
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from minikafka.sim.history import History, OffsetCommit, Outcome
+from minikafka.sim.history import History, OffsetCommit, Outcome, Tenure
 from minikafka.sim.stored_log import Entry, StoredLog
 
 
@@ -195,6 +195,18 @@ def _settled_before(commit: OffsetCommit, time_ms: int) -> bool:
     return commit.acknowledged_ms is not None and commit.acknowledged_ms < time_ms
 
 
+def no_partition_has_two_owners(evidence: Evidence) -> Iterator[str]:
+    """A member that was expelled may not know it yet. Only an accepted commit proves a hold."""
+    tenures: dict[str, list[Tenure]] = defaultdict(list)
+    for each in evidence.history.tenures:
+        if each.end_ms is not None:
+            tenures[each.partition].append(each)
+    for partition, holds in tenures.items():
+        for earlier, later in pairwise(sorted(holds, key=lambda each: each.start_ms)):
+            if earlier.end_ms is not None and earlier.end_ms > later.start_ms:
+                yield f"{earlier.member} still held {partition} after it went to {later.member}"
+
+
 def the_cluster_heals(evidence: Evidence) -> Iterator[str]:
     yield from evidence.history.unhealed
 
@@ -213,5 +225,6 @@ PROMISES = (
     one_leader_per_epoch,
     transactions_are_all_or_nothing,
     committed_offsets_survive,
+    no_partition_has_two_owners,
     the_cluster_heals,
 )

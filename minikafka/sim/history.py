@@ -64,6 +64,16 @@ class OffsetFetch(NamedTuple):
     sent_ms: int
 
 
+@dataclass(slots=True)
+class Tenure:
+    """A member's hold on a partition, from being told of it to sending its last accepted commit."""
+
+    member: str
+    partition: str
+    start_ms: int
+    end_ms: int | None = None
+
+
 class Leadership(NamedTuple):
     partition: str
     epoch: int
@@ -96,6 +106,7 @@ class History:
     transactions: dict[str, Outcome] = field(default_factory=dict)
     offset_commits: list[OffsetCommit] = field(default_factory=list)
     offset_fetches: list[OffsetFetch] = field(default_factory=list)
+    tenures: list[Tenure] = field(default_factory=list)
     leaderships: list[Leadership] = field(default_factory=list)
     positions: list[Position] = field(default_factory=list)
     earlier_files: list[ReplicaFiles] = field(default_factory=list)  # At any moments of the run.

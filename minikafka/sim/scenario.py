@@ -18,6 +18,7 @@ CLIENTS = (
     "operator",
     "intruder",
     "throttler",
+    "consumer_group",
 )
 FAULTS = (
     "crash",
@@ -83,7 +84,10 @@ def pick_scenario(seed: int) -> Scenario:
         "log.cleaner.backoff.ms": 3000,
         "log.roll.ms": pick([10_000, 3_600_000]),  # Reaches the internal topics too.
         "group.min.session.timeout.ms": 1000,
+        "group.consumer.min.session.timeout.ms": 6000,
+        "group.consumer.session.timeout.ms": 6000,
         "group.initial.rebalance.delay.ms": pick([0, 300]),
+        "group.consumer.assignment.interval.ms": pick([0, 1000]),
         "offsets.topic.num.partitions": pick([1, 2]),
         "transaction.state.log.num.partitions": pick([1, 2]),
         "transaction.abort.timed.out.transaction.cleanup.interval.ms": 2000,

@@ -12,6 +12,7 @@ from minikafka.sim import inspection
 from minikafka.sim.checkers import Violation, check
 from minikafka.sim.clients.admin import create_topic, operator, scratch_user
 from minikafka.sim.clients.client import Client, Target
+from minikafka.sim.clients.consumer_groups import consumer_group_member
 from minikafka.sim.clients.consumers import auditor, consumer
 from minikafka.sim.clients.groups import group_member
 from minikafka.sim.clients.intruder import intruder, shut_out_intruder
@@ -33,6 +34,7 @@ USERS: dict[str, list[User]] = {
     "transactional": [transactional_producer] * 2,
     "consumer": [consumer],
     "group": [group_member] * 2,
+    "consumer_group": [consumer_group_member] * 3,
     "scratch": [scratch_user],
     "operator": [operator],
     "intruder": [intruder],

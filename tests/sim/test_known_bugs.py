@@ -9,6 +9,8 @@ import pytest
 from minikafka.broker import Broker
 from minikafka.controller import replication_control
 from minikafka.controller.replication_control import ReplicationControlManager
+from minikafka.coordinator.consumer import reconciler
+from minikafka.coordinator.consumer.reconciliation import next_assignment
 from minikafka.coordinator.runtime import ShardLog
 from minikafka.coordinator.transaction.state_manager import TransactionStateManager
 from minikafka.log.log import Log
@@ -201,6 +203,17 @@ def test_coordinating_a_group_without_loading_its_offsets(monkeypatch, catch):
 
     monkeypatch.setattr(ShardLog, "load", skip_the_past)
     catch("committed_offsets_survive", faults=("stop",), clients=("group",))
+
+
+def test_assigning_a_partition_that_its_owner_has_not_given_up(monkeypatch, catch):
+    """KIP-848"""
+
+    def forget_the_holders(group, *arguments):
+        group.holders.clear()
+        return next_assignment(group, *arguments)
+
+    monkeypatch.setattr(reconciler, "next_assignment", forget_the_holders)
+    catch("no_partition_has_two_owners", faults=("stop",), clients=("consumer_group",))
 
 
 def test_skipping_a_batch_in_a_fetch(monkeypatch, catch):

@@ -1,4 +1,4 @@
-"""A member of a consumer group: it joins, reads its share, commits, and now and then leaves."""
+"""A member of a classic group: it joins, reads its share, commits, and now and then leaves."""
 
 from minikafka.sim.clients.client import Client, KeyType, Target
 from minikafka.sim.clients.consumers import Reader
@@ -56,7 +56,8 @@ class Member:
             for target, reader in readers.items():
                 await reader.poll(client.leader(target), 0)
                 # Only a commit in the same generation shows that the coordinator was the true one.
-                if await self._commit(target, reader.position) and target in fetches:
+                identity = GROUP, self._generation, self._id
+                if await commit(client, identity, target, reader.position, 8) and target in fetches:
                     client.history.offset_fetches.append(fetches.pop(target))
             if client.world.winding_down or client.random.random() < 0.05:
                 await self._leave()
@@ -91,21 +92,6 @@ class Member:
         response = await self._client.call_coordinator(COORDINATOR, request, 3)
         return self._accepts(response.error_code)
 
-    async def _commit(self, target: Target, offset: int) -> bool:
-        def code_of(response: OffsetCommitResponse) -> int:
-            return response.topics[0].partitions[0].error_code
-
-        client = self._client
-        commit = OffsetCommit(GROUP, target.name, offset, client.unique(), client.world.now_ms())
-        client.history.offset_commits.append(commit)
-        partitions = [OffsetCommitRequestPartition(target.number, offset, -1, commit.metadata)]
-        topics = [OffsetCommitRequestTopic(target.topic, partitions=partitions)]
-        request = OffsetCommitRequest(GROUP, self._generation, self._id, topics=topics)
-        response = await client.ask_coordinator(COORDINATOR, request, 8, code_of)
-        if response and not code_of(response):
-            commit.acknowledged_ms = client.world.now_ms()
-        return commit.acknowledged_ms is not None
-
     async def _leave(self) -> None:
         if self._client.random.random() < 0.7:  # Otherwise it is a crash, and the session expires.
             await self._client.ask_coordinator(COORDINATOR, LeaveGroupRequest(GROUP, self._id), 2)
@@ -115,6 +101,26 @@ class Member:
         if code == Errors.UNKNOWN_MEMBER_ID:
             self._id = ""
         return code == Errors.NONE
+
+
+async def commit(
+    client: Client, identity: tuple[str, int, str], target: Target, offset: int, version: int
+) -> bool:
+    """`identity` is the group, the generation or epoch, and the member id."""
+
+    def code_of(response: OffsetCommitResponse) -> int:
+        return response.topics[0].partitions[0].error_code
+
+    group = identity[0]
+    attempt = OffsetCommit(group, target.name, offset, client.unique(), client.world.now_ms())
+    client.history.offset_commits.append(attempt)
+    partitions = [OffsetCommitRequestPartition(target.number, offset, -1, attempt.metadata)]
+    topics = [OffsetCommitRequestTopic(target.topic, partitions=partitions)]
+    request = OffsetCommitRequest(*identity, topics=topics)
+    response = await client.ask_coordinator((KeyType.GROUP, group), request, version, code_of)
+    if response and not code_of(response):
+        attempt.acknowledged_ms = client.world.now_ms()
+    return attempt.acknowledged_ms is not None
 
 
 async def fetch_offsets(client: Client, group: str) -> list[OffsetFetch]:
