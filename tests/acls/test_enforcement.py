@@ -10,11 +10,12 @@ from minikafka.config import ConfigError
 from minikafka.controller.apis import ADMIN_OPERATIONS
 from minikafka.security.acls.rules import RULES
 from minikafka.wire.api_keys import API_SPECS, ApiKeys
-from tests.support import ClusterClient, wait_until
+from tests.support import ClusterClient, produce_fields, wait_until
 from tests.support.acl_cases import OPEN_APIS, cases
 from tests.support.acls import AUTHORIZER, READ, TOPIC, acl_filter, allow, deny, error_codes
 from tests.support.batches import batch
 from tests.support.messages import Error
+from tests.support.transactions import BumpingTransactor
 
 MEMBERSHIP_APIS = ApiKeys.FETCH, ApiKeys.BROKER_REGISTRATION, ApiKeys.BROKER_HEARTBEAT
 ME = "ANONYMOUS"
@@ -174,3 +175,19 @@ def test_mistakes_are_named(secured, kafka_cluster):
         kafka_cluster.grant("alice", "Read", topic="a")
     with pytest.raises(ConfigError, match="StandardAuthorizer"):
         Cluster(config={"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer"})
+
+
+def test_a_refused_write_does_not_add_its_partition_to_the_transaction(secured, client):
+    for topic in "open", "closed":
+        secured.create_topic(topic)
+        secured.grant(ME, "Describe", topic=topic)
+    secured.grant(ME, "Write", topic="open", transactional_id="payments")
+    producer = BumpingTransactor(client, "payments")
+    partitions = [client.wait_for_topic(topic)[0] for topic in ("open", "closed")]
+
+    fields = produce_fields({each: producer.next_batch(each, b"a") for each in partitions})
+    response = client.call("Produce", transactional_id=producer.name, **fields)
+
+    codes = {topic.partition_responses[0].error_code for topic in response.responses}
+    assert codes == {Error.NONE, DENIED}
+    assert [each.topic for each in producer.describe().topics] == ["open"]

@@ -24,8 +24,8 @@ class Scene:
         for producer in self.producers:
             producer.cluster = self.client
 
-    def producer(self, name=None, **options):
-        self.producers.append(Transactor(self.client, name, **options))
+    def producer(self, name=None, kind=Transactor, **options):
+        self.producers.append(kind(self.client, name, **options))
         return self.producers[-1]
 
     def partition(self, topic):

@@ -1,11 +1,14 @@
 """A decision is carried out whatever fails, and nothing that is undecided takes effect."""
 
+from copy import copy
+
 import pytest
 
 from tests.support import Error, produce_fields, wait_until
 from tests.support.partition import only
 from tests.support.transactions import (
     PRODUCE,
+    BumpingTransactor,
     describe_producers,
     marker_fields,
     read_committed,
@@ -203,3 +206,95 @@ def test_without_verification_a_late_write_hangs(start):
     assert producer.produce(partition, b"late") == Error.NONE
     scene.cluster.clock.advance(hours=1)
     assert (stable_offset(partition), partition.end_offset()) == (2, 3)
+
+
+# transaction.version 2
+
+
+@pytest.mark.parametrize("committed", [True, False])
+def test_a_new_coordinator_finishes_a_bump_and_knows_its_retry(start, committed):
+    scene = start(3)
+    producer = scene.producer(kind=BumpingTransactor)
+    near, far = (scene.client.create_topic(assignments=[[each.id]])[0] for each in scene.others)
+    producer.write(near, b"near")
+    producer.write(far, b"far")
+    hold_markers(scene, broker=far.leader)
+    assert copy(producer).end(committed) == Error.NONE  # The producer misses the answer.
+    wait_until(near.end_offset, lambda offset: offset == 2)
+    assert producer.end_once(committed) == Error.CONCURRENT_TRANSACTIONS
+
+    scene.coordinator.kill()
+    scene.reconnect()
+
+    assert producer.end(committed) == Error.NONE
+    assert producer.epoch == far.batches()[-1].producer_epoch == 1
+    producer.write(near, b"next")
+    producer.finish(True)
+    assert read_committed(near) == ([b"near", b"next"] if committed else [b"next"])
+    assert read_committed(far) == ([b"far"] if committed else [])
+
+
+@pytest.mark.parametrize(
+    ("retry_ms", "code"), [(0, Error.CONCURRENT_TRANSACTIONS), (600_000, Error.NONE)]
+)
+def test_a_leader_retries_a_write_that_meets_the_last_transactions_markers(start, retry_ms, code):
+    scene = start(config={"add.partitions.to.txn.retry.backoff.max.ms": retry_ms})
+    producer, partition = scene.producer(kind=BumpingTransactor), scene.client.create_partition()
+    producer.write(partition, b"first")
+    writer = scene.client.connect()
+
+    with hold_markers(scene):
+        assert producer.end(True) == Error.NONE
+        questions = scene.cluster.faults.record_requests(client_id="broker-1-txn-verifier")
+        fields = produce_fields({partition: producer.next_batch(partition, b"second")})
+        writer.send("Produce", transactional_id=producer.name, **fields)
+        wait_until(lambda: questions.fired > 1 or not writer.is_silent_for(0.01))
+        scene.producer(kind=BumpingTransactor).write(partition, b"another's is not held up")
+
+    assert only(only(writer.receive().responses).partition_responses).error_code == code
+
+
+def test_the_partitions_of_a_request_are_added_with_one_record(start):
+    scene = start()
+    producer = scene.producer(kind=BumpingTransactor)
+    partitions, log = (
+        scene.client.create_topic(partitions=5),
+        scene.partition("__transaction_state"),
+    )
+    before = log.end_offset()
+
+    fields = produce_fields({each: producer.next_batch(each, b"a") for each in partitions})
+    scene.client.call("Produce", transactional_id=producer.name, **fields)
+
+    assert [each.end_offset() for each in partitions] == 5 * [1]
+    assert log.end_offset() == before + 1
+
+
+def test_a_repeated_marker_does_not_void_the_next_transactions_write(start):
+    scene = start()
+    faults = scene.cluster.faults
+    producer, partition = scene.producer(kind=BumpingTransactor), scene.client.create_partition()
+    producer.write(partition, b"first")
+    producer.finish(True)
+    repeat, writer = marker_fields(partition, producer, True, 0), scene.client.connect()
+    only(repeat["markers"])["transaction_version"] = 2
+    fields = produce_fields({partition: producer.next_batch(partition, b"second")})
+
+    markers = faults.record_requests("WriteTxnMarkers")
+    with faults.slow_disk(1, FOREVER_S, topic=partition.topic):
+        scene.client.connect().send("WriteTxnMarkers", **repeat)
+        markers.wait()
+        writer.send("Produce", transactional_id=producer.name, **fields)
+        producer.wait_for_state("Ongoing")
+        assert writer.is_silent_for(0.05)
+
+    answer = only(only(writer.receive().responses).partition_responses)
+    assert (answer.error_code, answer.base_offset) == (Error.NONE, 3)
+
+
+def test_a_write_adds_its_partition_even_without_verification(start):
+    scene = start(config={"transaction.partition.verification.enable": False})
+    producer, partition = scene.producer(kind=BumpingTransactor), scene.client.create_partition()
+    producer.write(partition, b"a")
+    producer.finish(True)
+    assert read_committed(partition) == [b"a"]

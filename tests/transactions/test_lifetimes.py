@@ -1,12 +1,13 @@
 """Transactions time out, ids expire and epochs run out."""
 
 import struct
+from copy import copy
 
 import pytest
 
 from tests.support import Error, Record, batch, now_ms, produce_fields
 from tests.support.partition import only
-from tests.support.transactions import stable_offset
+from tests.support.transactions import BumpingTransactor, stable_offset
 
 STATE_TOPIC = "__transaction_state"
 
@@ -102,6 +103,55 @@ def test_a_producer_id_is_replaced_when_its_epochs_run_out(start, leaves_open):
     producer.write(partition, b"b")
     producer.finish(True)
     assert scene.values(partition.topic) == [b"b"]
+
+
+@pytest.mark.parametrize("crashes", [False, True])
+def test_a_commit_in_the_last_epoch_hands_over_a_new_producer_id(start, crashes):
+    scene = start()
+    producer, topic = scene.producer(kind=BumpingTransactor), scene.client.create_partition().topic
+    age_to_last_epoch(scene, producer)
+    producer.write(scene.partition(topic), b"a")
+    exhausted_id, told = producer.id, copy(producer)
+
+    with scene.cluster.faults.fail_requests(
+        "WriteTxnMarkers", "NOT_ENOUGH_REPLICAS", None, client_id="broker-1-txn-marker-sender"
+    ):
+        assert told.end(True) == Error.NONE
+        assert told.id != exhausted_id
+        assert told.add_once(partition := scene.partition(topic)) == {
+            (topic, 0): Error.CONCURRENT_TRANSACTIONS
+        }
+        if crashes:
+            scene.cluster.broker(1).kill()
+    if crashes:
+        scene.cluster.broker(1).start()
+        scene.reconnect()
+        partition = scene.partition(topic)
+
+    assert producer.end(True) == Error.NONE  # A retry.
+    assert (producer.id, producer.epoch) == (told.id, told.epoch) == (told.id, 0)
+    marker = partition.batches()[-1]
+    assert (marker.producer_id, marker.producer_epoch) == (exhausted_id, 32767)
+    producer.write(partition, b"b")
+    producer.finish(True)
+    assert scene.values(topic) == [b"a", b"b"]
+
+
+def test_a_producer_that_times_out_in_its_last_epoch_recovers_with_a_new_id(start):
+    scene = start()
+    producer, partition = scene.producer(kind=BumpingTransactor), scene.client.create_partition()
+    age_to_last_epoch(scene, producer)
+    producer.write(partition, b"a")
+    exhausted_id = producer.id
+    scene.cluster.clock.advance(minutes=2)
+    producer.wait_for_state("CompleteAbort")
+    scene.cluster.broker(1).restart()
+    scene.reconnect()
+
+    assert producer.end(True) == Error.INVALID_TXN_STATE
+    assert producer.end(False) == Error.NONE
+    assert producer.id != exhausted_id
+    assert producer.epoch == 0
 
 
 def test_a_foreign_record_in_the_state_log_is_skipped(start):
