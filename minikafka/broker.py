@@ -95,6 +95,11 @@ class Broker:
             Endpoint(name, address, port or self.socket_server.listeners[name].port)
             for name, address, port in config.advertised_listeners
         ]
+        if config.is_secured:
+            from minikafka.security.channels import secure_dialling, secure_listeners
+
+            secure_listeners(self.socket_server, self.metadata)
+            secure_dialling(self)
 
     @cached_property
     def group_coordinator(self) -> GroupCoordinator:

@@ -154,6 +154,8 @@ def request(url: str, method: str, path: str, fields: dict[str, Any]) -> object:
     parts = urlsplit(url)
     if parts.scheme != "http" or not parts.hostname:
         raise ValueError(f"a control URL looks like http://127.0.0.1:PORT, not {url!r}")
+    path = parts.path.rstrip("/") + path  # A secured cluster's token, which no message may show.
+    url = f"http://{parts.netloc}"
     body = json.dumps(fields) if method == "POST" else None
     target = f"{path}?{urlencode(fields)}" if fields and body is None else path
     try:

@@ -28,9 +28,20 @@ def run(arguments: argparse.Namespace) -> int:
     except ConfigError as error:
         raise ConfigError(f"{arguments.file}: {error}") from None
     serving.report_ineffective(settings)
+    if config.is_secured:
+        _report_gaps(config)
     with asyncio.Runner(loop_factory=new_event_loop) as runner:
         runner.run(_serve(config))
     return 0
+
+
+def _report_gaps(config: BrokerConfig) -> None:
+    """Kafka allows both of these, and either lets a client pose as a broker."""
+    for name, protocol in config.security_protocols.items():
+        if protocol == "PLAINTEXT":
+            serving.log.warning("Listener %s is PLAINTEXT, and asks nobody who they are", name)
+    if not config.value("authorizer.class.name"):
+        serving.log.warning("Without authorizer.class.name, any user may do all that brokers do")
 
 
 async def _serve(config: BrokerConfig) -> None:
@@ -54,6 +65,8 @@ async def _start_and_wait(config: BrokerConfig, nodes: list[Node]) -> None:
         nodes.append(Node(NodeSpec(config.node_id, True, config.static), log_event))
         controller = nodes[0].controller_address
         where = f"controller {join_address(*controller)}"
+        if config.is_secured and config.controller_addresses:  # The name on its certificate.
+            controller = config.controller_addresses[0][0], controller[1]
     if "broker" in config.process_roles:
         nodes.append(Node(NodeSpec(config.node_id, False, config.static), log_event, controller))
         where = f"bootstrap servers {join_address(*nodes[-1].broker.endpoints[0][1:])}"

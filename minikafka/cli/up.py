@@ -6,12 +6,15 @@ import json
 import re
 import signal
 import sys
+from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
 
 from minikafka.cli import serving
 from minikafka.cluster.cluster import Cluster
-from minikafka.cluster.layout import LOOPBACK, NODE_KEYS
+from minikafka.cluster.layout import LOOPBACK, NODE_KEYS, write_private
+from minikafka.config.keys import is_security_key
+from minikafka.config.listeners import SECURITY_PROTOCOLS
 from minikafka.wire.errors import KafkaError
 from minikafka.wire.topics import validate_topic_name
 
@@ -39,9 +42,22 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "--control-host",
         default=LOOPBACK,
         metavar="H",
-        help=f"the address of the control API, which asks for no password (default: {LOOPBACK})",
+        help=f"the control API's address; only --security guards it (default: {LOOPBACK})",
     )
     add("--control-port", type=int, default=0, metavar="P", help="its port (default: a free one)")
+    add(
+        "--security",
+        choices=SECURITY_PROTOCOLS,
+        default="PLAINTEXT",
+        help="what every listener speaks; makes certificates, a user 'admin' and client settings",
+    )
+    add(
+        "--user",
+        action="append",
+        default=[],
+        metavar="NAME[:PASSWORD]",
+        help="a further user, who may do only what ACLs allow; repeatable",
+    )
     add("--config", type=Path, metavar="FILE", help="a Kafka server.properties")
     serving.add_common_arguments(parser)
     add(
@@ -75,6 +91,7 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"clients cannot dial {arguments.host}: add --advertised-host")
     if arguments.ready_file and not arguments.ready_file.parent.is_dir():
         raise ValueError(f"--ready-file: there is no directory {arguments.ready_file.parent}")
+    users = {name: password for name, _, password in (u.partition(":") for u in arguments.user)}
     cluster = Cluster(
         arguments.brokers,
         config=_settings(arguments),
@@ -88,26 +105,31 @@ def run(arguments: argparse.Namespace) -> int:
         listeners=arguments.listener,
         control_host=arguments.control_host,
         control_port=arguments.control_port,
+        security=arguments.security,
+        users=users,
     )
     with cluster:
         for name, partitions, replicas in topics:
             if not cluster.partitions(name):
                 cluster.create_topic(name, partitions, replicas)
+        security = {} if arguments.security == "PLAINTEXT" else _client_security(cluster, users)
         gc.freeze()  # What exists now will stay, so no collection need visit it again.
         print(
-            f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}\n"
-            f"Control API: {cluster.control_url}",
+            f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}",
+            _announce_secrets(cluster) if security else f"Control API: {cluster.control_url}",
+            sep="\n",
             file=sys.stderr if command else sys.stdout,
             flush=True,
         )
         if arguments.ready_file:
-            _write_ready_file(cluster, arguments.ready_file)
+            _write_ready_file(cluster, security, arguments.ready_file)
         if command:
             from minikafka.cli.command import run_command
 
             variables = {
                 "KAFKA_BOOTSTRAP_SERVERS": cluster.bootstrap_servers,
                 "MINIKAFKA_CONTROL_URL": cluster.control_url,
+                **{f"KAFKA_{name.upper()}": value for name, value in security.items()},
             }
             return run_command(command, variables)
         while True:
@@ -125,6 +147,8 @@ def _settings(arguments: argparse.Namespace) -> dict[str, str]:
     settings = {key: value for key, value in settings.items() if key not in NODE_KEYS}
     settings |= serving.parse_overrides(arguments.set)
     serving.report_ineffective(settings)
+    if arguments.security == "PLAINTEXT" and any(map(is_security_key, settings)):
+        serving.log.warning("The TLS and SASL settings have no effect without --security")
     return settings
 
 
@@ -140,7 +164,29 @@ def _parse_topic(text: str) -> tuple[str, int | None, int | None]:
     return match[1], partitions, replicas
 
 
-def _write_ready_file(cluster: Cluster, path: Path) -> None:
+def _client_security(cluster: Cluster, users: Iterable[str]) -> dict[str, str]:
+    """Write every user's files. Return the admin's settings, under librdkafka's names."""
+    for user in users:
+        cluster.client_file("java", user=user)
+        cluster.client_file("kcat", user=user)
+    settings = {
+        key.replace(".", "_"): value
+        for key, value in cluster.client_config("confluent-kafka", "admin").items()
+        if key.startswith(("security.", "ssl.", "sasl."))
+    }
+    settings["client_properties"] = str(cluster.client_file("java"))
+    settings["kcat_config"] = str(cluster.client_file("kcat"))
+    return settings
+
+
+def _announce_secrets(cluster: Cluster) -> str:
+    """Say where they are, as what is printed ends up in CI logs."""
+    folder = cluster.data_dir / "clients"
+    write_private(folder / "control.url", f"{cluster.control_url}\n")
+    return f"Client settings and the control URL: {folder}"
+
+
+def _write_ready_file(cluster: Cluster, security: dict[str, str], path: Path) -> None:
     ready = {
         "bootstrap_servers": cluster.bootstrap_servers,
         "brokers": [
@@ -150,6 +196,9 @@ def _write_ready_file(cluster: Cluster, path: Path) -> None:
         "listeners": cluster.listeners,
         "control_url": cluster.control_url,
     }
+    if security:
+        write_private(path, json.dumps(ready | {"security": security}) + "\n")
+        return
     unfinished = path.with_name(f"{path.name}.partial")
     unfinished.write_text(json.dumps(ready) + "\n")
     unfinished.replace(path)

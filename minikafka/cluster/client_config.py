@@ -1,13 +1,29 @@
-"""Ready-made settings for the Python clients, none of which is imported here.
+"""Ready-made settings for clients, none of which is imported here.
 
 They shorten waits, and start a new group at the beginning. What decides whether records are lost
 or duplicated (acks, idempotence, retries, commits, session timeouts) keeps the client's default.
 """
 
-from typing import Any, Literal, get_args
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, get_args
+
+if TYPE_CHECKING:
+    from minikafka.security.settings import Login
 
 Library = Literal["kafka-python", "confluent-kafka", "aiokafka"]
 Role = Literal["producer", "consumer", "admin"]
+Tool = Literal["java", "kcat"]
+
+
+class Credentials(NamedTuple):
+    """What one user needs to get in."""
+
+    protocol: str = "PLAINTEXT"
+    ca_file: str | None = None
+    keystore: str | None = None  # A private key and its certificate, in one file.
+    login: "Login | None" = None
+
+
+NO_CREDENTIALS = Credentials()
 
 _PYTHON_CONSUMER = {
     "auto_offset_reset": "earliest",
@@ -44,11 +60,14 @@ _FOR_CONSUMERS: dict[Library, dict[str, object]] = {
 
 
 def client_config(
-    bootstrap_servers: str, library: Library, role: Role, group_id: str | None
+    bootstrap_servers: str,
+    library: Library,
+    role: Role,
+    group_id: str | None,
+    credentials: Credentials = NO_CREDENTIALS,
 ) -> dict[str, Any]:
-    for given, kind in (library, Library), (role, Role):
-        if given not in get_args(kind):
-            raise ValueError(f"{given!r} is not one of {', '.join(get_args(kind))}")
+    _check_choice(library, Library)
+    _check_choice(role, Role)
     if group_id is not None and role != "consumer":
         raise ValueError("only a consumer has a group_id")
     separator = "." if library == "confluent-kafka" else "_"
@@ -57,4 +76,82 @@ def client_config(
         config |= _FOR_CONSUMERS[library]
     if group_id is not None:
         config[f"group{separator}id"] = group_id
+    if credentials != NO_CREDENTIALS:
+        config |= _present(_SECURITY_SETTINGS[library](credentials))
     return config
+
+
+def client_file(bootstrap_servers: str, tool: Tool, credentials: Credentials) -> str:
+    """The text of a file for `--command-config`, or for `kcat -F`."""
+    _check_choice(tool, Tool)
+    settings = {"bootstrap.servers": bootstrap_servers}
+    if tool == "kcat":
+        settings |= librdkafka_security(credentials)
+        return "".join(f"{key}={value}\n" for key, value in settings.items())
+    import javaproperties
+
+    return javaproperties.dumps(settings | _present(_java_security(credentials)), timestamp=False)
+
+
+def librdkafka_security(credentials: Credentials) -> dict[str, str]:
+    protocol, ca_file, keystore, login = credentials
+    settings = {
+        "security.protocol": protocol,
+        "ssl.ca.location": ca_file,
+        "ssl.certificate.location": keystore,
+        "ssl.key.location": keystore,
+    }
+    if login:
+        settings |= zip(("sasl.mechanism", "sasl.username", "sasl.password"), login, strict=True)
+    return _present(settings)
+
+
+def _kafka_python_security(credentials: Credentials) -> dict[str, Any]:
+    protocol, ca_file, keystore, login = credentials
+    settings = {"security_protocol": protocol, "ssl_cafile": ca_file, "ssl_certfile": keystore}
+    if login:
+        names = "sasl_mechanism", "sasl_plain_username", "sasl_plain_password"
+        settings |= zip(names, login, strict=True)
+    return settings
+
+
+def _aiokafka_security(credentials: Credentials) -> dict[str, Any]:
+    import ssl
+
+    settings = _kafka_python_security(credentials._replace(ca_file=None, keystore=None))
+    if credentials.ca_file:
+        settings["ssl_context"] = context = ssl.create_default_context(cafile=credentials.ca_file)
+        if credentials.keystore:
+            context.load_cert_chain(credentials.keystore)
+    return settings
+
+
+def _java_security(credentials: Credentials) -> dict[str, Any]:
+    from minikafka.security.settings import jaas_entry
+
+    protocol, ca_file, keystore, login = credentials
+    settings = {"security.protocol": protocol}
+    for store, path in ("truststore", ca_file), ("keystore", keystore):
+        if path:
+            settings |= {f"ssl.{store}.type": "PEM", f"ssl.{store}.location": path}
+    if login:
+        options = {"username": login.user, "password": login.password}
+        settings["sasl.mechanism"] = login.mechanism
+        settings["sasl.jaas.config"] = jaas_entry(login.mechanism, options)
+    return settings
+
+
+_SECURITY_SETTINGS = {
+    "kafka-python": _kafka_python_security,
+    "confluent-kafka": librdkafka_security,
+    "aiokafka": _aiokafka_security,
+}
+
+
+def _present(settings: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def _check_choice(given: str, kind: object) -> None:
+    if given not in get_args(kind):
+        raise ValueError(f"{given!r} is not one of {', '.join(get_args(kind))}")

@@ -10,7 +10,15 @@ from typing import TYPE_CHECKING, Any, Self
 
 from minikafka.cluster import groups, probes, seeding, topics
 from minikafka.cluster.aio import Blocking
-from minikafka.cluster.client_config import Library, Role, client_config
+from minikafka.cluster.client_config import (
+    NO_CREDENTIALS,
+    Credentials,
+    Library,
+    Role,
+    Tool,
+    client_config,
+    client_file,
+)
 from minikafka.cluster.clock import Clock
 from minikafka.cluster.control.port import ControlPort
 from minikafka.cluster.errors import ClusterError, check_type
@@ -20,7 +28,6 @@ from minikafka.cluster.faults.fault import Fault, inject
 from minikafka.cluster.groups import GroupState
 from minikafka.cluster.handles import AddedBroker, BrokerHandle, NodeHandle
 from minikafka.cluster.layout import (
-    CLIENT_LISTENER,
     LOOPBACK,
     MAX_BROKERS,
     Layout,
@@ -28,15 +35,18 @@ from minikafka.cluster.layout import (
     check_cluster_settings,
     check_racks,
     parse_listener,
+    write_private,
 )
 from minikafka.cluster.loop_thread import LoopThread
 from minikafka.cluster.probes import PartitionState, Record
 from minikafka.cluster.supervisor import Supervisor
 from minikafka.cluster.timeline import Timeline
 from minikafka.cluster.waiting import DEFAULT_TIMEOUT_S
+from minikafka.wire.codec import RequestMessage
 
 if TYPE_CHECKING:
     from minikafka.cluster.metrics import Metrics
+    from minikafka.cluster.security import Security
 
 
 class Cluster(Blocking):
@@ -58,6 +68,8 @@ class Cluster(Blocking):
         listeners: Sequence[str] = (),
         control_host: str = LOOPBACK,
         control_port: int = 0,
+        security: str = "PLAINTEXT",
+        users: Mapping[str, str] | None = None,
     ) -> None:
         """Describe a cluster. It starts when its `with` or `async with` block is entered."""
         numbers = {"brokers": brokers, "log_dirs": log_dirs, "first_id": first_id}
@@ -72,15 +84,24 @@ class Cluster(Blocking):
             raise ValueError(f"{first_id} cannot be the first broker's id")
         if log_dirs < 1:
             raise ValueError(f"a broker has at least 1 log directory, not {log_dirs}")
+        if security != "PLAINTEXT" or users:
+            from minikafka.cluster.security import check_security
+
+            check_security(security, users or {})
         self.timeline = Timeline()
+        self._protocol, self._users = security, dict(users or {})
+        self._security: Security | None = None
+        self._first_requests: list[RequestMessage[Any]] = []
         self._ids = range(first_id, first_id + brokers)
         self._settings = check_cluster_settings(config or {})
         self._processes = processes
         self._data_dir = data_dir
         self._log_dirs = log_dirs
         self._racks = check_racks(racks, self._settings)
-        plans = [ListenerPlan(CLIENT_LISTENER, host, port, advertised_host or host)]
+        plans = [ListenerPlan(security, host, port, advertised_host or host)]
         plans += map(parse_listener, listeners)
+        if security != "PLAINTEXT" and any(plan.name == "PLAINTEXT" for plan in plans):
+            raise ValueError(f"every listener speaks {security}, so none may be named PLAINTEXT")
         self._listeners = list({plan.name: plan for plan in plans}.values())
         self._control_address = control_host, control_port
         self._running: tuple[LoopThread, Supervisor, ExitStack] | None = None
@@ -94,19 +115,23 @@ class Cluster(Blocking):
             if path is None:
                 path = stack.enter_context(tempfile.TemporaryDirectory(prefix="minikafka-"))
             directory = Path(path).absolute()
-            layout = Layout(
-                self._settings, directory, kept, self._ids[0], self._listeners, self._log_dirs
-            )
+            names = [plan.advertised_host for plan in self._listeners]
+            settings, token = self._settings, None
+            if security := self._secure(directory, names):
+                settings = security.node_settings([plan.name for plan in self._listeners], settings)
+                token, self._first_requests = security.control_token, security.first_requests()
+            shape = self._ids[0], self._listeners, self._log_dirs
+            layout = Layout(settings, directory, kept, *shape, self._protocol)
             layout.racks = self._racks
             stack.callback(layout.release_ports)
             stack.callback((thread := LoopThread()).close)
             supervisor = Supervisor(layout, self._processes, self.timeline)
             stack.callback(lambda: thread.run(supervisor.shutdown(clean=kept)))
-            names = [plan.advertised_host for plan in self._listeners]
-            self._control = ControlPort(self, thread, *self._control_address, names)
+            self._control = ControlPort(self, thread, *self._control_address, names, token)
             stack.callback(self._control.close)
-            layout.published["minikafka.metrics.url"] = f"{self._control.url}/metrics"
-            thread.run(supervisor.start(self._ids))
+            if not token:  # DescribeConfigs would give it away.
+                layout.published["minikafka.metrics.url"] = f"{self._control.url}/metrics"
+            thread.run(supervisor.start(self._ids, self._first_requests))
             self._running = thread, supervisor, stack.pop_all()
         self._control.open()
         return self
@@ -135,7 +160,7 @@ class Cluster(Blocking):
 
     @property
     def bootstrap_servers(self) -> str:
-        return self.bootstrap_servers_for(CLIENT_LISTENER)
+        return self.bootstrap_servers_for(self._protocol)
 
     @property
     def listeners(self) -> dict[str, str]:
@@ -176,10 +201,26 @@ class Cluster(Blocking):
         return supervisor.layout.bootstrap_servers(listener.upper(), list(supervisor.brokers))
 
     def client_config(
-        self, library: Library, role: Role, *, group_id: str | None = None
+        self,
+        library: Library,
+        role: Role,
+        *,
+        group_id: str | None = None,
+        user: str | None = None,
+        mechanism: str | None = None,
     ) -> dict[str, Any]:
-        """Settings for a client: this cluster's address, short waits, and the earliest offset."""
-        return client_config(self.bootstrap_servers, library, role, group_id)
+        """Settings for a client: the address, a login, short waits, and the earliest offset."""
+        credentials = self._credentials(user, mechanism)
+        return client_config(self.bootstrap_servers, library, role, group_id, credentials)
+
+    def client_file(
+        self, tool: Tool, *, user: str | None = None, mechanism: str | None = None
+    ) -> Path:
+        """Write a file with this cluster's address and a login, for Java's tools or for kcat."""
+        text = client_file(self.bootstrap_servers, tool, self._credentials(user, mechanism))
+        name = "-".join(filter(None, (tool, user, mechanism)))
+        write_private(path := self.data_dir / "clients" / f"{name}.properties", text)
+        return path
 
     def add_broker(self) -> AddedBroker:
         """Start one more, with the next id. As in Kafka, no partition moves to it by itself."""
@@ -195,6 +236,8 @@ class Cluster(Blocking):
         """Undo all faults. Forget topics, groups, transactions, ACLs, settings, added brokers."""
         self.faults.clear()
         self._thread.run(self._supervisor.controller.call(probes.forget_everything))
+        for request in self._first_requests:
+            self._thread.run(self._supervisor.controller.call(probes.decide, request))
         self._thread.run(self._supervisor.settle())
         for broker_id in sorted(self._supervisor.brokers.keys() - self._ids):
             self._thread.run(topology.remove_broker(self._supervisor, broker_id))
@@ -351,6 +394,21 @@ class Cluster(Blocking):
     def raise_bugs(self) -> None:
         """Raise ClusterError if a node has met an unexpected exception. Leaving the block does."""
         self.timeline.raise_bugs()
+
+    def _secure(self, directory: Path, hosts: list[str]) -> "Security | None":
+        if self._protocol != "PLAINTEXT":
+            from minikafka.cluster.security import Security
+
+            self._security = Security(self._protocol, self._users, directory / "security", hosts)
+        return self._security
+
+    def _credentials(self, user: str | None, mechanism: str | None) -> Credentials:
+        if self._security:
+            enabled = self._settings.get("sasl.enabled.mechanisms")
+            return self._security.credentials(user, mechanism, enabled)
+        if user or mechanism:
+            raise ValueError("this cluster has no security, and so no users or mechanisms")
+        return NO_CREDENTIALS
 
     @property
     def _thread(self) -> LoopThread:

@@ -10,7 +10,6 @@ from minikafka.cluster.aio import Blocking, Undoable
 from minikafka.cluster.faults import injection, storage, topology
 from minikafka.cluster.faults.fault import Fault
 from minikafka.cluster.faults.registry import name_of
-from minikafka.cluster.layout import CLIENT_LISTENER
 from minikafka.cluster.loop_thread import LoopThread
 from minikafka.cluster.runner import Runner
 from minikafka.cluster.supervisor import Supervisor
@@ -77,11 +76,11 @@ class NodeHandle(Blocking):
 class BrokerHandle(NodeHandle):
     @property
     def host(self) -> str:
-        return self._supervisor.layout.addresses[CLIENT_LISTENER][self.id][0]
+        return self._supervisor.layout.client_address(self.id)[0]
 
     @property
     def port(self) -> int:
-        return self._supervisor.layout.addresses[CLIENT_LISTENER][self.id][1]
+        return self._supervisor.layout.client_address(self.id)[1]
 
 
 class AddedBroker(BrokerHandle, Undoable):

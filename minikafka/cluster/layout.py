@@ -3,6 +3,7 @@
 import re
 import socket
 import sys
+import tempfile
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,8 +17,8 @@ from minikafka.host.network import bind
 LOOPBACK = "127.0.0.1"
 CONTROLLER_ID = 3000
 MAX_BROKERS = 100
-CLIENT_LISTENER = "PLAINTEXT"
 REPLICATION_LISTENER = "REPLICATION"
+INTERNAL_LISTENERS = REPLICATION_LISTENER, "CONTROLLER"
 # These differ from node to node, so no one value can be given for a cluster.
 NODE_KEYS = frozenset(
     {*LISTENER_KEYS, "node.id", "broker.id", "process.roles", "log.dir", "log.dirs"}
@@ -53,7 +54,7 @@ class ListenerPlan(NamedTuple):
 def parse_listener(text: str) -> ListenerPlan:
     host = r"(\[[\w:.%]+\]|[\w.-]+)"
     match = re.fullmatch(rf"(\w+)://{host}:(\d+)(?:={host}(?::(\d+))?)?", text)
-    if not match or match[1].upper() in (REPLICATION_LISTENER, "CONTROLLER"):
+    if not match or match[1].upper() in INTERNAL_LISTENERS:
         raise ConfigError(f"a listener is NAME://HOST:PORT[=ADVERTISED_HOST[:PORT]], not {text!r}")
     name, bound, port, advertised, advertised_port = match.groups()
     advertised = (advertised or bound).strip("[]")
@@ -94,7 +95,9 @@ class Layout:
         first_id: int,
         listeners: Sequence[ListenerPlan],
         log_dirs: int = 1,
+        protocol: str = "PLAINTEXT",
     ) -> None:
+        """Every listener speaks `protocol`. The first of `listeners` is the default one."""
         if "," in str(directory):
             raise ConfigError(f"the data directory {directory} has a comma, which log.dirs forbids")
         self.directory = directory
@@ -108,6 +111,7 @@ class Layout:
         self._settings = settings
         self._durable = durable
         self._log_dirs = log_dirs
+        self._protocol = protocol
         self._listeners = listeners
         self._reserved: list[socket.socket] = []
         self._controller_id = CONTROLLER_ID if abs(first_id - CONTROLLER_ID) > 1000 else 0
@@ -129,16 +133,17 @@ class Layout:
             bound.append(f"{name}://{join_address(host, port)}")
             advertised.append(f"{name}://{join_address(*address)}")
         replication = f"{REPLICATION_LISTENER}://{self._reserve_internal(broker_id)}"
-        names = *self.addresses, REPLICATION_LISTENER, "CONTROLLER"
         listeners = {
             "listeners": ",".join([*bound, replication]),
             "advertised.listeners": ",".join([*advertised, replication]),
-            "listener.security.protocol.map": ",".join(f"{name}:PLAINTEXT" for name in names),
             "inter.broker.listener.name": REPLICATION_LISTENER,
         }
         if self.racks:
             listeners["broker.rack"] = self.racks[step % len(self.racks)]
         return self._spec(broker_id, "broker", f"broker-{broker_id}", listeners | self.published)
+
+    def client_address(self, broker_id: int) -> tuple[str, int]:
+        return self.addresses[self._listeners[0].name][broker_id]
 
     def bootstrap_servers(self, listener: str, broker_ids: Iterable[int]) -> str:
         if listener not in self.addresses:
@@ -149,7 +154,7 @@ class Layout:
         """So that `minikafka server` can start by hand a node whose process was killed."""
         escapes = str.maketrans({"\\": "\\\\", "\n": "\\n", "\r": "\\r"})
         lines = [f"{key}={value.translate(escapes)}\n" for key, value in spec.settings.items()]
-        (self.directory / f"node-{spec.id}.properties").write_text("".join(lines), "utf-8")
+        write_private(self.directory / f"node-{spec.id}.properties", "".join(lines))
 
     def release_ports(self) -> None:
         while self._reserved:
@@ -158,16 +163,19 @@ class Layout:
     def _spec(self, node_id: int, role: str, folder: str, listeners: dict[str, str]) -> NodeSpec:
         count = self._log_dirs if role == "broker" else 1
         folders = [folder, *(f"{folder}-dir-{number}" for number in range(1, count))]
+        protocols = (f"{name}:{self._protocol}" for name in (*self.addresses, *INTERNAL_LISTENERS))
         settings = {
             "node.id": str(node_id),
             "process.roles": role,
             "controller.listener.names": "CONTROLLER",
             "controller.quorum.voters": f"{self._controller_id}@{self._controller}",
             "log.dirs": ",".join(str(self.directory / each) for each in folders),
+            "listener.security.protocol.map": ",".join(protocols),
             **listeners,
             **self._settings,
         }
-        if settings.get("authorizer.class.name"):  # The nodes do not log in to each other.
+        # Nodes that do not log in to each other are known only by the listeners that they use.
+        if settings.get("authorizer.class.name") and self._protocol == "PLAINTEXT":
             settings.setdefault("minikafka.trusted.listeners", f"{REPLICATION_LISTENER},CONTROLLER")
         return NodeSpec(node_id, role == "controller", settings, self._durable)
 
@@ -191,6 +199,14 @@ class Layout:
         if sys.platform != "linux":
             reserved.close()
         return bound_port
+
+
+def write_private(path: Path, text: str) -> None:
+    """Write a file that may hold secrets: all at once, and for its owner's eyes only."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", dir=path.parent, delete=False) as file:
+        file.write(text)
+    Path(file.name).replace(path)
 
 
 def join_address(host: str, port: int) -> str:

@@ -18,6 +18,7 @@ from minikafka.wire.messages.metadata_records import (
     EntityData,
     RemoveAccessControlEntryRecord,
     RemoveTopicRecord,
+    RemoveUserScramCredentialRecord,
 )
 from minikafka.wire.records import RecordBatch
 
@@ -115,10 +116,11 @@ def fence(node: Node, broker_id: int, cause: str) -> None:
 
 
 def forget_everything(node: Node) -> None:
-    """Delete all topics, internal ones with their groups too, ACLs, quotas and settings."""
+    """Delete all topics, internal ones with their groups too, users, ACLs, quotas and settings."""
     controller, image = node.controller, node.image
     records: list[Message] = [RemoveTopicRecord(topic_id) for topic_id in image.topics_by_id]
     records += map(RemoveAccessControlEntryRecord, image.acls)
+    records += (RemoveUserScramCredentialRecord(*key) for key in image.scram_credentials)
     for (kind, name), settings in image.configs.items():
         if kind in (ResourceType.BROKER, ResourceType.GROUP):
             records += [ConfigRecord(kind, name, key, None) for key in settings]

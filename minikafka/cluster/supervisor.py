@@ -5,7 +5,7 @@ import contextlib
 import itertools
 import math
 from collections.abc import Awaitable, Iterable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from minikafka.cluster import probes
 from minikafka.cluster.errors import ClusterError, WaitTimeoutError
@@ -41,7 +41,10 @@ class Supervisor:
     def nodes(self) -> list[Runner]:
         return [self.controller, *self.brokers.values()]
 
-    async def start(self, broker_ids: Iterable[int]) -> None:
+    async def start(
+        self, broker_ids: Iterable[int], first_requests: Iterable[RequestMessage[Any]] = ()
+    ) -> None:
+        """The controller carries out `first_requests` before any broker serves."""
         self.brokers = {broker_id: self._new_broker(broker_id) for broker_id in broker_ids}
         # Every lock and port is taken before any node writes a byte.
         await gather(node.open() for node in self.nodes)
@@ -49,6 +52,8 @@ class Supervisor:
         for node in self.nodes if self._processes else ():
             self.layout.write_properties(node.spec)
         await self._start(self.controller)
+        for request in first_requests:
+            await self.controller.call(probes.decide, request)
         await gather(map(self._start, self.brokers.values()))
         if await self.partition_states():  # Resuming: let replicas rejoin, and lead as before.
             with contextlib.suppress(WaitTimeoutError):

@@ -164,6 +164,9 @@ class BrokerConfig:
 
         settings, roles = self._static, self.process_roles
         self.listeners, self.controller_listeners = listeners.bound_listeners(settings, roles)
+        self.security_protocols = listeners.security_protocols(settings)
+        self.is_secured = any(each != "PLAINTEXT" for each in self.security_protocols.values())
+        self.controller_listener_name = listeners.controller_listener_name(settings)
         self.advertised_listeners = listeners.advertised_listeners(settings, self.listeners)
         self.inter_broker_listener_name = listeners.inter_broker_listener_name(
             settings, self.listeners

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 
 from minikafka.config.broker_config import BrokerConfig
-from minikafka.config.keys import has_effect
+from minikafka.config.keys import has_effect, is_security_key
 from minikafka.config.listeners import LISTENER_KEYS
 from minikafka.config.log_config import validate_topic_defaults
 from minikafka.config.setting import ConfigError, invalid, quote
@@ -42,7 +42,7 @@ def validate_reconfiguration(
 
 
 def takes_effect_at_run_time(key: str) -> bool:
-    return has_effect(key) and key not in LISTENER_KEYS
+    return has_effect(key) and key not in LISTENER_KEYS and not is_security_key(key)
 
 
 def validate_dynamic_broker_config(settings: Mapping[str, str], per_broker: bool) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from minikafka.config.broker_config import BROKER_ATTRIBUTES
 from minikafka.config.group_config import CONSUMER_KEYS
-from minikafka.config.listeners import LISTENER_KEYS
+from minikafka.config.listeners import LISTENER_KEYS, SECURITY_KEYS
 from minikafka.config.log_config import TOPIC_ATTRIBUTES
 from minikafka.config.setting import ConfigError, unknown_key
 from minikafka.config.table import BROKER_SETTINGS, TOPIC_SETTINGS, find_broker_setting
@@ -20,12 +20,22 @@ _EFFECTIVE_BROKER_KEYS = {
 
 def has_effect(key: str) -> bool:
     """Whether minikafka acts on this broker, topic or group setting."""
-    return key in _EFFECTIVE_BROKER_KEYS or key in TOPIC_ATTRIBUTES or key in CONSUMER_KEYS
+    return _acts_on_broker(key) or key in TOPIC_ATTRIBUTES or key in CONSUMER_KEYS
+
+
+def _acts_on_broker(key: str) -> bool:
+    return key in _EFFECTIVE_BROKER_KEYS or is_security_key(key)
+
+
+def is_security_key(key: str) -> bool:
+    """Whether it sets up TLS or SASL, for the node or for one listener."""
+    setting = find_broker_setting(key)
+    return setting is not None and setting.name in SECURITY_KEYS
 
 
 def ineffective_keys(settings: Iterable[str]) -> list[str]:
     """The keys of a broker's settings that do nothing here, such as a topic's `retention.ms`."""
-    return [key for key in settings if key not in _EFFECTIVE_BROKER_KEYS]
+    return [key for key in settings if not _acts_on_broker(key)]
 
 
 def check_known(key: str) -> None:

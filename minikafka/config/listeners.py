@@ -3,7 +3,7 @@
 A listener is a name with an address to bind. Clients use their bootstrap address only to ask for
 metadata, and from then on dial the *advertised* address of the listener they came in on. One
 listener carries replication, and those in `controller.listener.names` belong to the controller.
-Mirrors the listener rules of Kafka's KafkaConfig, for plaintext and a single controller.
+Each name maps to a security protocol. Mirrors the listener rules of Kafka's KafkaConfig.
 """
 
 import re
@@ -24,6 +24,29 @@ LISTENER_KEYS = (
     "security.inter.broker.protocol",
 )
 ZOOKEEPER_CONNECT = "minikafka.zookeeper.connect"
+# Read once, at start, by minikafka.security. Each can also be given for one listener.
+SECURITY_KEYS = (
+    "connection.failed.authentication.delay.ms",
+    "connections.max.reauth.ms",
+    "sasl.enabled.mechanisms",
+    "sasl.jaas.config",
+    "sasl.mechanism.controller.protocol",
+    "sasl.mechanism.inter.broker.protocol",
+    "sasl.server.max.receive.size",
+    "ssl.client.auth",
+    "ssl.enabled.protocols",
+    "ssl.endpoint.identification.algorithm",
+    "ssl.key.password",
+    "ssl.keystore.certificate.chain",
+    "ssl.keystore.key",
+    "ssl.keystore.location",
+    "ssl.keystore.type",
+    "ssl.principal.mapping.rules",
+    "ssl.truststore.certificates",
+    "ssl.truststore.location",
+    "ssl.truststore.type",
+)
+SECURITY_PROTOCOLS = "PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"
 _ADDRESS = r"(?:\[([\w:.%-]+)\]|([\w.-]*)):([0-9]{1,5})"
 _LOOPBACK = "127.0.0.1"
 _EVERY_INTERFACE = ("0.0.0.0", "::")
@@ -42,7 +65,6 @@ def bound_listeners(
     endpoints = _endpoints(settings, "listeners")
     _check_ports_differ(settings, endpoints)
     controller_names = _controller_names(settings)
-    _check_plaintext(settings, [each.listener for each in endpoints], controller_names)
     broker = [each for each in endpoints if each.listener not in controller_names]
     controller = [each for each in endpoints if each.listener in controller_names]
 
@@ -55,6 +77,32 @@ def bound_listeners(
     else:
         return broker, controller
     raise _refuse(settings, "listeners", problem)
+
+
+def security_protocols(settings: Mapping[str, str]) -> dict[str, str]:
+    """The protocol of each listener that the node binds or dials."""
+    key, known = "listener.security.protocol.map", {}
+    for pair in filter(None, broker_value(settings, key).upper().split(",")):
+        name, _, protocol = map(trim, pair.partition(":"))
+        if protocol not in SECURITY_PROTOCOLS:
+            raise invalid(key, pair, f"expected LISTENER:{'|'.join(SECURITY_PROTOCOLS)}")
+        known[name] = protocol
+    controller_names = _controller_names(settings)
+    names = [each.listener for each in _endpoints(settings, "listeners")] + controller_names
+    # On a secured node, the controller is left open only if the operator says so.
+    if all(known.get(name, "PLAINTEXT") == "PLAINTEXT" for name in names):
+        known |= dict.fromkeys(controller_names, "PLAINTEXT")
+    for name in names:
+        if name not in known:
+            raise ConfigError(
+                f"listener {name} has no protocol: add {name}:PLAINTEXT, or another, to {key}"
+            )
+    return {name: known[name] for name in names}
+
+
+def controller_listener_name(settings: Mapping[str, str]) -> str:
+    """The one that brokers dial."""
+    return next(iter(_controller_names(settings)), "CONTROLLER")
 
 
 def advertised_listeners(settings: Mapping[str, str], listeners: list[Endpoint]) -> list[Endpoint]:
@@ -155,27 +203,6 @@ def _check_ports_differ(settings: Mapping[str, str], endpoints: list[Endpoint]) 
     ports = [(port, ":" in host) for _, host, port in endpoints if port]
     if len(set(ports)) < len(ports):
         raise _refuse(settings, "listeners", "each listener needs a port of its own")
-
-
-def _check_plaintext(
-    settings: Mapping[str, str], names: list[str], controller_names: list[str]
-) -> None:
-    """Never serve plaintext where TLS or SASL was asked for."""
-    key = "listener.security.protocol.map"
-    protocols = dict.fromkeys(controller_names, "PLAINTEXT")
-    for pair in filter(None, broker_value(settings, key).upper().split(",")):
-        name, colon, protocol = pair.partition(":")
-        if not colon:
-            raise invalid(key, pair, "expected LISTENER:PROTOCOL")
-        protocols[trim(name)] = trim(protocol)
-    for name in names + controller_names:
-        if name not in protocols:
-            raise ConfigError(f"listener {name} has no protocol: add {name}:PLAINTEXT to {key}")
-        if protocols[name] != "PLAINTEXT":
-            raise ConfigError(
-                f"listener {quote(name)} uses {quote(protocols[name])}, but minikafka serves only "
-                f"PLAINTEXT: change listeners or {key}"
-            )
 
 
 def _refuse(settings: Mapping[str, str], key: str, reason: str) -> ConfigError:

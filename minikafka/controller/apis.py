@@ -39,6 +39,7 @@ ADMIN_OPERATIONS: dict[int, str] = {
     ApiKeys.ELECT_LEADERS: "elect_leaders",
     ApiKeys.ALTER_PARTITION_REASSIGNMENTS: "reassignment",
     ApiKeys.LIST_PARTITION_REASSIGNMENTS: "reassignment",
+    ApiKeys.ALTER_USER_SCRAM_CREDENTIALS: "scram",
     ApiKeys.DESCRIBE_QUORUM: "quorum",
     ApiKeys.ASSIGN_REPLICAS_TO_DIRS: "directories",
 }

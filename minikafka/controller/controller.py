@@ -45,6 +45,10 @@ class Controller:
             host, config, endpoints, self.apis.versions, self.request_channel
         )
         self.address = endpoints[0].host, self.socket_server.listeners[endpoints[0].listener].port
+        if config.is_secured:
+            from minikafka.security.channels import secure_listeners
+
+            secure_listeners(self.socket_server, self.image)
 
     async def startup(self) -> None:
         self._replay(list(await self.store.load()))

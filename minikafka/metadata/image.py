@@ -22,12 +22,15 @@ from minikafka.wire.messages.metadata_records import (
     RegisterBrokerRecord,
     RemoveAccessControlEntryRecord,
     RemoveTopicRecord,
+    RemoveUserScramCredentialRecord,
     TopicRecord,
     UnregisterBrokerRecord,
+    UserScramCredentialRecord,
 )
 
 NO_LEADER = -1
 FENCE, UNFENCE = 1, -1
+SCRAM_MECHANISMS = {"SCRAM-SHA-256": 1, "SCRAM-SHA-512": 2}
 UNASSIGNED_DIRECTORY, LOST_DIRECTORY = (1).to_bytes(16), (2).to_bytes(16)
 
 # Whose quota: pairs of a type ("user", "client-id") and a name, which is None for the default.
@@ -76,6 +79,7 @@ class MetadataImage:
         self.acls_offset = 0  # Just past the latest change to them.
         self.configs: dict[tuple[int, str], dict[str, str]] = {}
         self.client_quotas: dict[QuotaEntity, dict[str, float]] = {}
+        self.scram_credentials: dict[tuple[str, int], UserScramCredentialRecord] = {}
         self.next_producer_id = 0
 
     def replay(self, record: Message, delta: MetadataDelta) -> None:
@@ -121,6 +125,10 @@ class MetadataImage:
             case UnregisterBrokerRecord():
                 del self.brokers[record.broker_id]
                 delta.brokers.add(record.broker_id)
+            case UserScramCredentialRecord():
+                self.scram_credentials[record.name, record.mechanism] = record
+            case RemoveUserScramCredentialRecord():
+                del self.scram_credentials[record.name, record.mechanism]
             case ProducerIdsRecord():
                 self.next_producer_id = record.next_producer_id
 

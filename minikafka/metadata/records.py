@@ -13,8 +13,10 @@ from minikafka.wire.messages.metadata_records import (
     RegisterBrokerRecord,
     RemoveAccessControlEntryRecord,
     RemoveTopicRecord,
+    RemoveUserScramCredentialRecord,
     TopicRecord,
     UnregisterBrokerRecord,
+    UserScramCredentialRecord,
 )
 from minikafka.wire.records import Record, RecordBatch, build_batch
 
@@ -33,6 +35,8 @@ RECORD_TYPES: dict[int, type[Message]] = {
         RemoveAccessControlEntryRecord,
         ClientQuotaRecord,
         ProducerIdsRecord,
+        UserScramCredentialRecord,
+        RemoveUserScramCredentialRecord,
     )
 }
 

@@ -50,6 +50,8 @@ PATHS: dict[str, list[str]] = {
         "replica_election_results=topic_partitions partition_result=partitions:partition_id"
     ],
     "AlterPartitionReassignments": ["responses=topics partitions"],
+    "DescribeUserScramCredentials": ["results=users"],
+    "AlterUserScramCredentials": ["results=deletions", "results=upsertions"],
     "DescribeQuorum": [_PARTITIONS],
     "DescribeProducers": [_PARTITION_INDEXES],
     "DescribeTransactions": ["transaction_states=transactional_ids:transactional_id"],
@@ -61,6 +63,7 @@ IDENTITIES = {
     **{name: name for name in ("group_id", "resource_type", "resource_name")},
     "partition_index": "partition_index partition",
     "topic_name": "name topic_name",
+    "user": "name",
     "producer_id": "producer_id",
     "entity": "entity",
 }

@@ -80,7 +80,7 @@ def test_an_unknown_key_is_refused_with_advice(key, advice):
         check_known(key)
 
 
-@pytest.mark.parametrize("name", ["ssl.keystore.location", "plain.sasl.jaas.config"])
+@pytest.mark.parametrize("name", ["ssl.cipher.suites", "plain.sasl.login.class"])
 def test_a_listeners_own_key_is_known_but_has_no_effect(name):
     check_known(f"listener.name.internal.{name}")
     assert not has_effect(f"listener.name.internal.{name}")

@@ -22,8 +22,15 @@ class ControlPort:
     """Accepts on the cluster's loop. Each connection gets a thread, in which it may block."""
 
     def __init__(
-        self, cluster: "Cluster", thread: LoopThread, host: str, port: int, names: Collection[str]
+        self,
+        cluster: "Cluster",
+        thread: LoopThread,
+        host: str,
+        port: int,
+        names: Collection[str],
+        token: str | None,
     ) -> None:
+        """With a `token`, every path starts with it, so that the URL is also the password."""
         if not 0 <= port <= 65535:
             raise ValueError(f"the control port is a number from 0 to 65535, not {port}")
         if not host:  # To a socket, that would mean every interface.
@@ -39,7 +46,8 @@ class ControlPort:
         self._listener.listen()  # At once, or a broker could still bind the same port.
         self._listener.setblocking(False)
         address = WILDCARDS.get(host, host), self._listener.getsockname()[1]
-        self.url = f"http://{join_address(*address)}"
+        self._root = f"/{token}" if token else ""
+        self.url = f"http://{join_address(*address)}{self._root}"
 
     def open(self) -> None:
         loop = self._thread.loop
@@ -77,4 +85,4 @@ class ControlPort:
         from minikafka.cluster.control.server import Handler
 
         with connection, contextlib.suppress(OSError):
-            Handler(connection, self._cluster, self._names)
+            Handler(connection, self._cluster, self._names, self._root)

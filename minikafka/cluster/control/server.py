@@ -3,8 +3,11 @@
 A browser will send requests to loopback for any page that it shows. Three checks keep such a page
 out: the Host must be ours (or the page could point its own name here: DNS rebinding), the request
 must not come from another origin, and a change must be JSON, which a form cannot send.
+
+The API can read every record, so on a secured cluster each path must also begin with a token.
 """
 
+import hmac
 import ipaddress
 import json
 import logging
@@ -48,15 +51,19 @@ class Handler(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
     timeout = 120  # Seconds of silence from the client.
 
-    def __init__(self, connection: socket.socket, cluster: Cluster, names: Collection[str]) -> None:
+    def __init__(
+        self, connection: socket.socket, cluster: Cluster, names: Collection[str], root: str
+    ) -> None:
         """Serve until the connection ends. `names` are the host names that we answer to."""
         self._cluster = cluster
         self._names = names
+        self._root = root
         super().__init__(connection, connection.getpeername(), None)  # type: ignore[arg-type]
 
     def _respond(self) -> None:
         try:
             body = self._read_body()
+            self._strip_token()
             self._check_sender()
             url = urlsplit(self.path)
             if self.command == "GET" and (page := PAGES.get(url.path)):
@@ -92,6 +99,15 @@ class Handler(BaseHTTPRequestHandler):
             except TimeoutError:
                 status, message = HTTPStatus.REQUEST_TIMEOUT, "the body did not arrive"
         raise RefusedError(status, message, Connection="close")  # The body is still on its way.
+
+    def _strip_token(self) -> None:
+        if root := self._root:
+            start, self.path = self.path[: len(root)], self.path[len(root) :]
+            if not hmac.compare_digest(start.encode(), root.encode()):
+                message = "this cluster is secured: use its whole control URL, which has a token"
+                raise RefusedError(HTTPStatus.FORBIDDEN, message)
+            if not self.path:  # The dashboard finds its data by a relative address.
+                raise RefusedError(HTTPStatus.FOUND, "the dashboard is at /", Location=f"{root}/")
 
     def _check_sender(self) -> None:
         host = self.headers.get("Host", "").lower()

@@ -723,3 +723,80 @@ class RemoveAccessControlEntryRecord(codec.Message):
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         out += _u.pack(self.id)
         out.append(0)
+
+
+class UserScramCredentialRecord(codec.Message):
+    __slots__ = ("name", "mechanism", "salt", "stored_key", "server_key", "iterations")
+    API_KEY = 11
+    MIN_VERSION = 0
+    MAX_VERSION = 0
+    FIRST_FLEXIBLE_VERSION = 0
+
+    def __init__(self, name: str = "", mechanism: int = 0, salt: bytes = b"", stored_key: bytes = b"", server_key: bytes = b"", iterations: int = 0) -> None:
+        self.name = name
+        self.mechanism = mechanism
+        self.salt = salt
+        self.stored_key = stored_key
+        self.server_key = server_key
+        self.iterations = iterations
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        flexible = version >= 0
+        name, at = codec.read_string(data, at, flexible)
+        if name is None:
+            raise codec.unexpected_null("name")
+        mechanism, = _b.unpack_from(data, at)
+        at += 1
+        salt, at = codec.read_bytes(data, at, flexible)
+        if salt is None:
+            raise codec.unexpected_null("salt")
+        stored_key, at = codec.read_bytes(data, at, flexible)
+        if stored_key is None:
+            raise codec.unexpected_null("stored_key")
+        server_key, at = codec.read_bytes(data, at, flexible)
+        if server_key is None:
+            raise codec.unexpected_null("server_key")
+        iterations, = _i.unpack_from(data, at)
+        at += 4
+        at = codec.skip_tags(data, at) if data[at] else at + 1
+        return cls(name, mechanism, salt, stored_key, server_key, iterations), at
+
+    def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
+        flexible = version >= 0
+        codec.write_string(out, self.name, flexible)
+        out += _b.pack(self.mechanism)
+        codec.write_bytes(out, self.salt, flexible)
+        codec.write_bytes(out, self.stored_key, flexible)
+        codec.write_bytes(out, self.server_key, flexible)
+        out += _i.pack(self.iterations)
+        out.append(0)
+
+
+class RemoveUserScramCredentialRecord(codec.Message):
+    __slots__ = ("name", "mechanism")
+    API_KEY = 22
+    MIN_VERSION = 0
+    MAX_VERSION = 0
+    FIRST_FLEXIBLE_VERSION = 0
+
+    def __init__(self, name: str = "", mechanism: int = 0) -> None:
+        self.name = name
+        self.mechanism = mechanism
+
+    @classmethod
+    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+        flexible = version >= 0
+        name, at = codec.read_string(data, at, flexible)
+        if name is None:
+            raise codec.unexpected_null("name")
+        mechanism, = _b.unpack_from(data, at)
+        at += 1
+        at = codec.skip_tags(data, at) if data[at] else at + 1
+        return cls(name, mechanism), at
+
+    def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
+        flexible = version >= 0
+        codec.write_string(out, self.name, flexible)
+        out += _b.pack(self.mechanism)
+        out.append(0)

@@ -1,0 +1,159 @@
+"""What `Cluster(security=...)` sets up: users, throwaway certificates, and everybody's settings.
+
+Clients and nodes have nothing in common to prove themselves with. The listeners that nodes use
+among themselves know one user, and trust an authority of their own. On the clients' listeners it is
+the authorizer that keeps a user from acting as a broker, since none has ClusterAction.
+
+All of it is kept in the data directory's `security` folder, so that clients' settings stay good
+when a cluster resumes.
+"""
+
+import hashlib
+import json
+import re
+import secrets
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from minikafka.cluster.acls import allowing
+from minikafka.cluster.client_config import Credentials
+from minikafka.cluster.errors import check_type
+from minikafka.cluster.layout import INTERNAL_LISTENERS, write_private
+from minikafka.config.listeners import SECURITY_PROTOCOLS
+from minikafka.controller.scram import HASHES, MIN_ITERATIONS
+from minikafka.security.settings import MECHANISMS, Login, jaas_entry
+from minikafka.wire.codec import RequestMessage
+from minikafka.wire.messages.alter_user_scram_credentials import (
+    AlterUserScramCredentialsRequest,
+    ScramCredentialUpsertion,
+)
+from minikafka.wire.messages.create_acls import AclCreation, CreateAclsRequest
+
+ADMIN, BROKER = "admin", "broker"
+AUTHORIZER = "org.apache.kafka.metadata.authorizer.StandardAuthorizer"
+
+
+def check_security(protocol: str, users: Mapping[str, str]) -> None:
+    if protocol not in SECURITY_PROTOCOLS:
+        raise ValueError(f"security is one of {', '.join(SECURITY_PROTOCOLS)}, not {protocol!r}")
+    if not isinstance(users, Mapping):  # The message must not show what it is instead.
+        raise TypeError("users must be a dict of names and passwords")
+    if users and protocol == "PLAINTEXT":
+        raise ValueError("users need security, such as SASL_SSL")
+    for user, password in users.items():
+        check_type("a user's name", user, str, "text")
+        # It becomes a certificate's common name, and the name of a file.
+        if not re.fullmatch(r"\w[\w.@-]{0,63}", user, re.ASCII):
+            raise ValueError(f"a user's name has 1 to 64 letters, digits and _.@-, not {user!r}")
+        if user == BROKER:
+            raise ValueError(f"the user {BROKER!r} is the cluster's own")
+        if not (isinstance(password, str) and password.isprintable()):
+            raise ValueError(f"the password of {user} must be printable text")
+
+
+class Security:
+    def __init__(
+        self, protocol: str, users: Mapping[str, str], folder: Path, hosts: Iterable[str]
+    ) -> None:
+        """Make whatever `folder` lacks. A user with an empty password gets a random one."""
+        self.protocol = protocol
+        self._uses_tls, self._uses_sasl = protocol.endswith("SSL"), protocol.startswith("SASL")
+        self._folder = folder
+        kept = folder / "secrets.json"
+        stored = json.loads(kept.read_bytes()) if kept.exists() else {}
+        self.control_token: str = stored.get("control_token") or _new_secret()
+        self._passwords: dict[str, str] = stored.get("passwords", {})
+        for user, password in {BROKER: "", ADMIN: "", **users}.items():
+            self._passwords[user] = password or self._passwords.get(user) or _new_secret()
+        self._users = [user for user in self._passwords if user != BROKER]
+        if self._uses_tls:
+            from minikafka.cluster.certificates import issue_certificates
+
+            issue_certificates(folder, hosts, BROKER, () if self._uses_sasl else self._users)
+        stored = {"control_token": self.control_token, "passwords": self._passwords}
+        write_private(kept, json.dumps(stored))
+
+    def node_settings(self, listeners: Iterable[str], given: Mapping[str, str]) -> dict[str, str]:
+        """What the user has `given` for all nodes, and ours wherever that says nothing."""
+        ours = {"authorizer.class.name": AUTHORIZER}
+        if self._uses_tls:
+            ours |= self._tls_settings()
+        if self._uses_sasl:
+            ours |= self._sasl_settings(listeners)
+        super_users = filter(None, (f"User:{BROKER}", given.get("super.users")))
+        return {**ours, **given, "super.users": ";".join(super_users)}
+
+    def first_requests(self) -> list[RequestMessage[Any]]:
+        """What the controller must have stored before a client comes."""
+        acls = allowing(ADMIN, ["All"], ["*", "*", "*"])
+        acls += allowing(ADMIN, ["Create", "Alter", "AlterConfigs"], [None, None, None])
+        requests: list[RequestMessage[Any]] = [
+            CreateAclsRequest([AclCreation(*acl) for acl in acls])
+        ]
+        for mechanism in HASHES if self._uses_sasl else ():  # A request alters a user only once.
+            upsertions = [self._scram_credential(user, mechanism) for user in self._users]
+            requests.append(AlterUserScramCredentialsRequest(upsertions=upsertions))
+        return requests
+
+    def credentials(
+        self, user: str | None, mechanism: str | None, enabled: str | None
+    ) -> Credentials:
+        """By default the admin's, for the first of the `enabled` mechanisms."""
+        user, mechanisms = user or ADMIN, re.findall(r"[^,\s]+", enabled or "") or MECHANISMS
+        if user not in self._users:
+            raise ValueError(f"there is no user {user!r}, only {', '.join(self._users)}")
+        ca_file = str(self._folder / "ca.pem") if self._uses_tls else None
+        if not self._uses_sasl:
+            if mechanism:
+                raise ValueError(f"{self.protocol} has no SASL mechanism")
+            keystore = str(self._folder / "users" / f"{user}.pem")
+            return Credentials(self.protocol, ca_file, keystore, None)
+        if mechanism and mechanism not in mechanisms:
+            raise ValueError(f"{mechanism!r} is not one of {', '.join(mechanisms)}")
+        login = Login(mechanism or mechanisms[0], user, self._passwords[user])
+        return Credentials(self.protocol, ca_file, None, login)
+
+    def _tls_settings(self) -> dict[str, str]:
+        settings = {"ssl.principal.mapping.rules": "RULE:^CN=([^,]+),.*$/$1/,DEFAULT"}
+        if not self._uses_sasl:
+            settings["ssl.client.auth"] = "required"
+        stores = {"": ("server.pem", "ca.pem")}
+        for prefix in _prefixes(INTERNAL_LISTENERS):
+            stores[prefix] = "internal.pem", "internal-ca.pem"
+            settings[f"{prefix}ssl.client.auth"] = "required"
+            settings[f"{prefix}ssl.principal.mapping.rules"] = f"RULE:.+/{BROKER}/"
+        for prefix, files in stores.items():
+            for store, file in zip(("keystore", "truststore"), files, strict=True):
+                settings[f"{prefix}ssl.{store}.type"] = "PEM"
+                settings[f"{prefix}ssl.{store}.location"] = str(self._folder / file)
+        return settings
+
+    def _sasl_settings(self, listeners: Iterable[str]) -> dict[str, str]:
+        settings = {
+            "sasl.enabled.mechanisms": ",".join(MECHANISMS),
+            "sasl.mechanism.inter.broker.protocol": "PLAIN",
+            "sasl.mechanism.controller.protocol": "PLAIN",
+        }
+        users = {f"user_{user}": self._passwords[user] for user in self._users}
+        for prefix in _prefixes(listeners):
+            settings[f"{prefix}plain.sasl.jaas.config"] = jaas_entry("PLAIN", users)
+        password = self._passwords[BROKER]
+        own = {"username": BROKER, "password": password, f"user_{BROKER}": password}
+        for prefix in _prefixes(INTERNAL_LISTENERS):
+            settings[f"{prefix}sasl.enabled.mechanisms"] = "PLAIN"
+            settings[f"{prefix}plain.sasl.jaas.config"] = jaas_entry("PLAIN", own)
+        return settings
+
+    def _scram_credential(self, user: str, mechanism: int) -> ScramCredentialUpsertion:
+        password, salt = self._passwords[user].encode(), secrets.token_bytes(24)
+        salted = hashlib.pbkdf2_hmac(HASHES[mechanism], password, salt, MIN_ITERATIONS)
+        return ScramCredentialUpsertion(user, mechanism, MIN_ITERATIONS, salt, salted)
+
+
+def _prefixes(listeners: Iterable[str]) -> list[str]:
+    return [f"listener.name.{name.lower()}." for name in listeners]
+
+
+def _new_secret() -> str:
+    return secrets.token_hex(16)

@@ -1,0 +1,73 @@
+"""From a client's certificate to its user name.
+
+By default the name is the certificate's whole subject, written as Java writes it (RFC 2253):
+`CN=alice,OU=payments,O=Example`. An ACL must repeat that to the letter, so most clusters shorten it
+with `ssl.principal.mapping.rules`, such as `RULE:^CN=([^,]+).*$/$1/L,DEFAULT`.
+
+Mirrors Kafka's DefaultKafkaPrincipalBuilder and SslPrincipalMapper.
+"""
+
+import re
+from typing import Any
+
+from minikafka.config.setting import invalid, quote
+
+_KEYWORDS = {
+    "2.5.4.3": "CN",
+    "2.5.4.6": "C",
+    "2.5.4.7": "L",
+    "2.5.4.8": "ST",
+    "2.5.4.9": "STREET",
+    "2.5.4.10": "O",
+    "2.5.4.11": "OU",
+    "0.9.2342.19200300.100.1.1": "UID",
+    "0.9.2342.19200300.100.1.25": "DC",
+}
+_KEY = "ssl.principal.mapping.rules"
+_RULE = r"\s*(?:DEFAULT|RULE:((?:\\.|[^\\/])*)/((?:\\.|[^\\/])*)/([LU]?))\s*(?:,|$)"
+
+
+class SslPrincipalMapper:
+    def __init__(self, rules: str) -> None:
+        if not re.fullmatch(f"(?:{_RULE})+", rules):
+            raise invalid(_KEY, rules, "expected a list of RULE:PATTERN/NAME/[L|U] or DEFAULT")
+        try:
+            self._rules = [
+                (re.compile(pattern) if pattern else None, name, case)
+                for pattern, name, case in re.findall(_RULE, rules)
+            ]
+        except re.error as error:
+            raise invalid(_KEY, rules, error.msg) from None
+
+    def name_for(self, certificate: bytes) -> str:
+        """What the first rule that fits makes of the subject. Raises ValueError if none does."""
+        subject = distinguished_name(certificate)
+        for pattern, template, case in self._rules:
+            if pattern is None:
+                return subject
+            if match := pattern.fullmatch(subject):
+                name = _expand(template, match)
+                return {"L": name.lower(), "U": name.upper(), "": name}[case]
+        raise ValueError(f"nothing in {_KEY} fits its certificate, {quote(subject)}")
+
+
+def distinguished_name(certificate: bytes) -> str:
+    from asn1crypto.x509 import Certificate
+
+    parts = Certificate.load(certificate).subject.chosen
+    return ",".join(reversed(["+".join(map(_attribute, part)) for part in parts]))
+
+
+def _attribute(attribute: Any) -> str:
+    identifier, value = attribute["type"].dotted, attribute["value"]
+    if identifier not in _KEYWORDS:  # An email address, for one, comes out in hexadecimal.
+        return f"{identifier}=#{value.dump().hex()}"
+    # Without the escapes, a CN of "x,O=Example" would pass for a member of Example.
+    escaped = re.sub(r'[,=+<>#;"\\]|^ | $', r"\\\g<0>", value.native)
+    return f"{_KEYWORDS[identifier]}={escaped}"
+
+
+def _expand(template: str, match: re.Match[str]) -> str:
+    """Java writes a group as $1. One that the pattern lacks stays as it is written."""
+    groups = {f"${number}": match[number] or "" for number in range(match.re.groups + 1)}
+    return re.sub(r"\\(.)|\$\d", lambda found: found[1] or groups.get(found[0], found[0]), template)

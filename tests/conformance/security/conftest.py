@@ -1,0 +1,159 @@
+"""One node with a listener of every kind, from a server.properties that suits both brokers."""
+
+import subprocess
+from contextlib import ExitStack, contextmanager
+from datetime import UTC, datetime, timedelta
+
+import pytest
+import trustme
+from cryptography import x509
+from cryptography.hazmat.primitives import hashes, serialization
+from cryptography.hazmat.primitives.asymmetric import ec
+
+from minikafka.reference import tool_command
+from tests.support import Error, wait_until
+from tests.support.command import COMMAND, free_ports
+from tests.support.logins import SCRAM, connect, log_in, upsertion
+
+PROTOCOLS = {
+    "INTERNAL": "SASL_SSL",
+    "CONTROLLER": "SSL",
+    "SASL": "SASL_PLAINTEXT",
+    "BRIEF": "SASL_PLAINTEXT",
+    "BOTH": "SASL_SSL",
+    "MUTUAL": "SSL",
+    "OPTIONAL": "SSL",
+}
+MODULES = "org.apache.kafka.common.security"
+PLAIN = f'{MODULES}.plain.PlainLoginModule required user_alice="wonder" user_bob="builder";'
+# The subject of odd.pem, as Kafka writes it.
+ODD_NAME = r"1.2.840.113549.1.9.1=#16066a6f40782e79,CN=Smith\, Jö\+\=,OU=a,DC=example,C=SE"
+
+
+class SecuredNode:
+    def __init__(self, directory):
+        self.directory = directory
+        self.ports = dict(zip(PROTOCOLS, free_ports(len(PROTOCOLS)), strict=True))
+        self.closing = ExitStack()
+
+    def connect(self, listener, certificate=None):
+        ca_file = self.directory / "ca.pem" if PROTOCOLS[listener].endswith("SSL") else None
+        keystore = certificate and self.directory / f"{certificate}.pem"
+        return self.closing.enter_context(connect(self.ports[listener], ca_file, keystore))
+
+    def as_alice(self, listener="SASL"):
+        """She is a super user."""
+        connection = self.connect(listener)
+        assert log_in(connection, "PLAIN", "alice", "wonder").error_code == Error.NONE
+        return connection
+
+    def store(self, user, mechanism, password):
+        """Give a user a SCRAM credential, and wait until it works."""
+        changes = [upsertion(user, mechanism, password)]
+        response = self.as_alice().call("AlterUserScramCredentials", upsertions=changes)
+        assert [result.error_code for result in response.results] == [Error.NONE]
+        wait_until(lambda: not log_in(self.connect("SASL"), mechanism, user, password).error_code)
+
+
+@pytest.fixture(scope="session")
+def node(pytestconfig, tmp_path_factory):
+    if pytestconfig.option.bootstrap_server:
+        pytest.skip("these tests start a broker of their own")
+    node = SecuredNode(tmp_path_factory.mktemp("secured"))
+    write_certificates(node.directory)
+    file = node.directory / "server.properties"
+    file.write_text(properties(node), encoding="ascii")
+    with serving(pytestconfig.option.broker, file), node.closing:
+        for mechanism in SCRAM:
+            node.store("alice", mechanism, "wonder")
+        yield node
+
+
+def properties(node):
+    listeners = [f"{name}://127.0.0.1:{port}" for name, port in node.ports.items()]
+    key, certificate = (node.directory / "broker.pem").read_text().split("-----\n-----")
+    settings = {
+        "process.roles": "broker,controller",
+        "node.id": 1,
+        "log.dirs": node.directory / "data",
+        "listeners": ",".join(listeners),
+        "listener.security.protocol.map": ",".join(map(":".join, PROTOCOLS.items())),
+        "controller.listener.names": "CONTROLLER",
+        "controller.quorum.voters": f"1@127.0.0.1:{node.ports['CONTROLLER']}",
+        "inter.broker.listener.name": "INTERNAL",
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "super.users": "User:broker;User:alice;User:" + ODD_NAME.encode("unicode_escape").decode(),
+        "ssl.keystore.type": "PEM",
+        "ssl.keystore.key": f"{key}-----".replace("\n", " \\\n    "),
+        "ssl.keystore.certificate.chain": f"-----{certificate}".strip().replace("\n", "\\n"),
+        "ssl.truststore.type": "PEM",
+        "ssl.truststore.location": node.directory / "ca.pem",
+        "ssl.client.auth": "required",
+        "ssl.principal.mapping.rules": "RULE:^CN=(broker|ALICE),.*$/$1/L, DEFAULT",
+        "listener.name.optional.ssl.client.auth": "requested",
+        "sasl.enabled.mechanisms": "PLAIN,SCRAM-SHA-256,SCRAM-SHA-512",
+        "sasl.mechanism.inter.broker.protocol": "SCRAM-SHA-512",
+        "sasl.server.max.receive.size": 20_000,
+        "connection.failed.authentication.delay.ms": 10,
+        "listener.name.internal.sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "listener.name.internal.scram-sha-512.sasl.jaas.config": (
+            f'{MODULES}.scram.ScramLoginModule required username="broker" password="inner";'
+        ),
+        "listener.name.brief.plain.connections.max.reauth.ms": 1000,
+    }
+    settings["super.users"] = settings["super.users"].replace("\\xf6", "\\u00f6")
+    for listener in "sasl", "brief", "both":
+        settings[f"listener.name.{listener}.plain.sasl.jaas.config"] = PLAIN
+        for mechanism in SCRAM:
+            key = f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config"
+            settings[key] = f"{MODULES}.scram.ScramLoginModule required;"
+    return "".join(f"{key}={value}\n" for key, value in settings.items())
+
+
+def write_certificates(directory):
+    authority = trustme.CA()
+    authority.cert_pem.write_to_path(directory / "ca.pem")
+    for name, issuer in ("broker", authority), ("ALICE", authority), ("stranger", trustme.CA()):
+        issued = issuer.issue_cert("127.0.0.1", common_name=name)
+        key = serialization.load_pem_private_key(issued.private_key_pem.bytes(), None)
+        (directory / f"{name}.pem").write_bytes(pkcs8(key) + issued.cert_chain_pems[0].bytes())
+    subject = r"1.2.840.113549.1.9.1=jo@x.y,CN=Smith\, Jö\+=,OU=a,DC=example,C=SE"
+    key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
+    certificate = x509.CertificateBuilder(
+        issuer_name=x509.load_pem_x509_certificate(authority.cert_pem.bytes()).subject,
+        subject_name=x509.Name.from_rfc4514_string(subject),
+        public_key=key.public_key(),
+        serial_number=1,
+        not_valid_before=now - timedelta(days=1),
+        not_valid_after=now + timedelta(days=1),
+    ).sign(
+        serialization.load_pem_private_key(authority.private_key_pem.bytes(), None), hashes.SHA256()
+    )
+    pem = certificate.public_bytes(serialization.Encoding.PEM)
+    (directory / "odd.pem").write_bytes(pkcs8(key) + pem)
+
+
+def pkcs8(key):
+    form = serialization.Encoding.PEM, serialization.PrivateFormat.PKCS8
+    return key.private_bytes(*form, serialization.NoEncryption())
+
+
+@contextmanager
+def serving(broker, file):
+    command, ready = [*COMMAND, "server", file], "minikafka is ready"
+    if broker == "kafka":
+        credential = "SCRAM-SHA-512=[name=broker,password=inner]"
+        flags = "-c", file, "-t", "c2VjdXJlZC1ub2RlLTAwMQ", "--add-scram", credential
+        subprocess.run(tool_command("storage", "format", *flags), check=True)
+        command, ready = tool_command("kafka.Kafka", file), "Kafka Server started"
+        command = [part.replace("=warn", "=info") for part in command]
+    log_file = file.with_name("server.log")
+    with log_file.open("wb") as log:
+        process = subprocess.Popen(command, stdout=log, stderr=log)
+    try:
+        wait_until(log_file.read_text, lambda text: ready in text or process.poll(), timeout_s=100)
+        assert process.poll() is None, log_file.read_text()
+        yield
+    finally:
+        process.kill()
+        process.wait()

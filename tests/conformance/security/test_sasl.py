@@ -1,0 +1,162 @@
+"""The SASL handshake, frame by frame."""
+
+import struct
+
+import pytest
+from scramp import ScramClient
+
+from tests.support import ConnectionClosedError, Error, versions, wait_until
+from tests.support.connection import frame
+from tests.support.logins import MECHANISMS, log_in
+
+
+def is_served(connection):
+    try:
+        return bool(connection.call("Metadata", topics=[]).brokers)
+    except (ConnectionClosedError, BrokenPipeError, ConnectionResetError):
+        return False
+
+
+@pytest.mark.parametrize("listener", ["SASL", "BOTH"])
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_the_right_password_logs_in_as_that_user(node, listener, mechanism):
+    for version in versions("SaslAuthenticate"):
+        connection = node.connect(listener)
+        assert connection.call("ApiVersions", 0).error_code == Error.NONE
+        response = log_in(connection, mechanism, "alice", "wonder", version)
+        assert response.error_code == Error.NONE
+        assert getattr(response, "session_lifetime_ms", 0) == 0
+        assert connection.call("DescribeUserScramCredentials", users=[]).error_code == Error.NONE
+
+
+def test_another_user_is_another_principal(node):
+    connection = node.connect("SASL")
+    assert log_in(connection, "PLAIN", "bob", "builder").error_code == Error.NONE
+    response = connection.call("DescribeUserScramCredentials", users=[])
+    assert response.error_code == Error.CLUSTER_AUTHORIZATION_FAILED
+
+
+@pytest.mark.parametrize("mechanism", MECHANISMS)
+def test_a_wrong_password_and_an_unknown_user_are_refused_alike(node, mechanism):
+    messages = set()
+    for user, password in ("alice", "builder"), ("mallory", "wonder"):
+        connection = node.connect("SASL")
+        response = log_in(connection, mechanism, user, password)
+        assert response.error_code == Error.SASL_AUTHENTICATION_FAILED
+        assert connection.is_closed_by_broker()
+        messages.add(response.error_message)
+    assert len(messages) == 1
+
+
+@pytest.mark.parametrize(
+    ("mechanism", "token"),
+    [
+        *(("PLAIN", each) for each in (b"", b"\0alice", b"\0alice\0", b"\0alice\0wonder\0")),
+        ("PLAIN", b"alice\0bob\0builder"),
+        ("PLAIN", b"\0\xff\0\xff"),
+        *(("SCRAM-SHA-256", each) for each in (b"", b"n,,", b"n,,n=alice", b"\xff,,")),
+        ("SCRAM-SHA-256", b"n,a=broker,n=alice,r=abc"),
+    ],
+)
+def test_a_bad_token_is_refused(node, mechanism, token):
+    connection = node.connect("SASL")
+    connection.call("SaslHandshake", 1, mechanism=mechanism)
+    response = connection.call("SaslAuthenticate", auth_bytes=token)
+    assert response.error_code == Error.SASL_AUTHENTICATION_FAILED
+    assert connection.is_closed_by_broker()
+
+
+@pytest.mark.parametrize("version", [0, 1])
+def test_an_unknown_mechanism_is_answered_with_the_known_ones(node, version):
+    connection = node.connect("SASL")
+    response = connection.call("SaslHandshake", version, mechanism="plain")
+    assert response.error_code == Error.UNSUPPORTED_SASL_MECHANISM
+    assert sorted(response.mechanisms) == MECHANISMS
+    assert connection.is_closed_by_broker()
+
+
+def test_after_handshake_version_0_tokens_are_bare_frames(node):
+    def exchange(token):
+        connection.socket.sendall(frame(token.encode()))
+        return connection.receive_frame().decode()
+
+    def shake_hands(mechanism):
+        connection = node.connect("SASL")
+        assert connection.call("SaslHandshake", 0, mechanism=mechanism).error_code == Error.NONE
+        return connection
+
+    connection = shake_hands("PLAIN")
+    assert exchange("\0alice\0wonder") == ""
+    assert is_served(connection)
+
+    connection, client = (
+        shake_hands("SCRAM-SHA-512"),
+        ScramClient(["SCRAM-SHA-512"], "alice", "wonder"),
+    )
+    client.set_server_first(exchange(client.get_client_first()))
+    client.set_server_final(exchange(client.get_client_final()))
+    assert is_served(connection)
+
+    connection = shake_hands("PLAIN")
+    with pytest.raises(ConnectionClosedError):
+        exchange("\0alice\0builder")
+
+
+def test_a_request_before_the_handshake_ends_the_connection(node):
+    assert not is_served(node.connect("SASL"))
+    with pytest.raises(ConnectionClosedError):
+        node.connect("SASL").call("SaslAuthenticate", auth_bytes=b"\0alice\0wonder")
+
+
+def test_a_request_in_mid_login_is_out_of_turn(node):
+    connection = node.connect("SASL")
+    connection.call("SaslHandshake", 1, mechanism="PLAIN")
+    assert connection.call("ListGroups").error_code == Error.ILLEGAL_SASL_STATE
+    assert connection.is_closed_by_broker()
+
+
+def test_a_second_try_cannot_ride_behind_a_failed_one(node):
+    connection = node.connect("SASL")
+    connection.call("SaslHandshake", 1, mechanism="PLAIN")
+    tries = b"\0alice\0guess", b"\0alice\0wonder"
+    requests = [connection.prepare("SaslAuthenticate", auth_bytes=each) for each in tries]
+    connection.socket.sendall(b"".join(requests))
+    assert connection.receive().error_code == Error.SASL_AUTHENTICATION_FAILED
+    assert connection.is_closed_by_broker()
+
+
+def test_a_login_is_out_of_turn_after_one_or_where_there_is_none(node):
+    for connection in node.as_alice(), node.connect("MUTUAL", "ALICE"):
+        response = connection.call("SaslHandshake", 1, mechanism="PLAIN")
+        assert (response.error_code, response.mechanisms) == (Error.ILLEGAL_SASL_STATE, [])
+        response = connection.call("SaslAuthenticate", auth_bytes=b"\0bob\0builder")
+        assert response.error_code == Error.ILLEGAL_SASL_STATE
+        assert connection.call("DescribeUserScramCredentials", users=[]).error_code == Error.NONE
+
+
+def test_large_frames_are_for_those_who_have_logged_in(node):
+    stranger = node.connect("SASL")
+    stranger.socket.sendall(struct.pack(">i", 20_001))
+    assert stranger.is_closed_by_broker()
+    users = [{"name": "x" * 30_000}]
+    assert node.as_alice().call("DescribeUserScramCredentials", users=users).results
+
+
+def test_a_session_ends_unless_it_is_renewed(node):
+    renewed, lapsed = node.as_alice("BRIEF"), node.connect("BRIEF")
+    assert log_in(lapsed, "PLAIN", "alice", "wonder").session_lifetime_ms == 1000
+    wait_until(lambda: not is_served(lapsed), what="the session to end")
+    assert log_in(renewed, "PLAIN", "alice", "wonder").session_lifetime_ms == 1000
+    assert is_served(renewed)
+
+
+def test_a_renewal_cannot_change_the_user(node):
+    connection = node.as_alice("BRIEF")
+    response = log_in(connection, "PLAIN", "bob", "builder")
+    assert response.error_code == Error.SASL_AUTHENTICATION_FAILED
+    assert connection.is_closed_by_broker()
+
+
+def test_a_renewal_cannot_change_the_mechanism(node):
+    with pytest.raises(ConnectionError):
+        log_in(node.as_alice("BRIEF"), "SCRAM-SHA-256", "alice", "wonder")
