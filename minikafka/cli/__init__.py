@@ -16,6 +16,7 @@ COMMANDS = {
     "incident": "replay a production failure, with its cause and its fix",
     "doctor": "watch a cluster, and say why replicas leave the ISR",
     "bench": "measure what settings and faults cost in throughput and latency",
+    "trace": "show what the brokers do for a request, step by step",
     "simulate": "check the brokers under faults, on virtual time",
 }
 

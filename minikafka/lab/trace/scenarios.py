@@ -1,0 +1,203 @@
+"""Things worth watching. Each sets a scene, and then makes something happen inside `traced`.
+
+A scenario only drives a real client and the cluster's controls. It has no say in what is printed.
+"""
+
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, contextmanager
+from typing import Any
+
+from minikafka.cluster.cluster import Cluster
+from minikafka.cluster.errors import WaitTimeoutError
+from minikafka.lab.trace.selection import Selection
+
+Traced = Callable[[Selection], AbstractContextManager[None]]
+
+BROKERS = 3
+TOPIC, GROUP = "orders", "billing"
+TIMEOUT_S = 30
+SETTINGS = {"min.insync.replicas": 2, "offsets.topic.num.partitions": 1}
+# Kafka's defaults would only make these scenarios longer.
+TIMERS = {
+    "failover": {"broker.session.timeout.ms": 2000, "broker.heartbeat.interval.ms": 200},
+    "shrink-isr": {"replica.lag.time.max.ms": 2000},
+}
+
+
+def produce(cluster: Cluster, traced: Traced) -> None:
+    """One record is written with acks=all, and replicated to two followers."""
+    with _producer(cluster) as send, traced(Selection(frozenset({"Produce"}), stages=True)):
+        send()
+        _settle(cluster)
+
+
+def fetch(cluster: Cluster, traced: Traced) -> None:
+    """A consumer's Fetch waits at the end of the log, until a record is committed."""
+    from kafka import TopicPartition
+
+    selection = Selection(frozenset({"Fetch"}), frozenset({TOPIC}), stages=True)
+    _create_topic(cluster)
+    _settle(cluster)
+    fetches = cluster.faults.record_requests("Fetch", client_id="consumer")
+    with closing(_consumer(cluster, "consumer", fetch_max_wait_ms=10_000)) as consumer:
+        consumer.assign([TopicPartition(TOPIC, 0)])
+        with traced(selection):
+            _wait("the consumer fetches", lambda: consumer.poll(timeout_ms=20) or fetches.fired)
+            cluster.produce(TOPIC, ["an order"])
+            _wait("the consumer has the record", lambda: consumer.poll(timeout_ms=20))
+            _settle(cluster)
+
+
+def join(cluster: Cluster, traced: Traced) -> None:
+    """A second consumer joins a stable group, and the group rebalances."""
+    apis = frozenset({"JoinGroup", "SyncGroup", "Heartbeat"})
+    cluster.create_topic(TOPIC, 2)
+    with ExitStack() as members:
+        members.enter_context(_member(cluster, "first"))
+        cluster.wait_for_assignment(GROUP, 1)
+        _settle(cluster)
+        with traced(Selection(apis)):
+            members.enter_context(_member(cluster, "second"))
+            cluster.wait_for_assignment(GROUP, 2)
+            _settle(cluster)
+
+
+def leave(cluster: Cluster, traced: Traced) -> None:
+    """The last consumer leaves, and its group is stored as empty."""
+    cluster.create_topic(TOPIC, 2)
+    with ExitStack() as members:
+        members.enter_context(_member(cluster, "first"))
+        cluster.wait_for_assignment(GROUP, 1)
+        _settle(cluster)
+        with traced(Selection(frozenset({"LeaveGroup"}))):
+            members.close()
+            _settle(cluster)
+
+
+def add_partitions(cluster: Cluster, traced: Traced) -> None:
+    """A topic grows from one partition to two: a broker forwards, and the controller decides."""
+    from kafka import KafkaAdminClient
+
+    _create_topic(cluster)
+    _settle(cluster)
+    settings = cluster.client_config("kafka-python", "admin")
+    with (
+        closing(KafkaAdminClient(**settings, client_id="admin")) as admin,
+        traced(Selection(frozenset({"CreatePartitions"}))),
+    ):
+        admin.create_partitions({TOPIC: 2})
+        _settle(cluster, followers=4)
+
+
+def failover(cluster: Cluster, traced: Traced) -> None:
+    """The leader is killed. The controller fences it and elects another, which takes a write."""
+    with _producer(cluster) as send, traced(Selection()):
+        cluster.broker(1).kill(detect=False)
+        _wait("broker 2 leads", lambda: cluster.leader(TOPIC) == 2)
+        _settle(cluster, followers=1)
+        send()
+        _settle(cluster, followers=1)
+
+
+def truncate(cluster: Cluster, traced: Traced) -> None:
+    """An old leader returns with a record that nobody else has, drops it, and rejoins the ISR."""
+    with _producer(cluster, acks=1, enable_idempotence=False) as send:
+        cuts = [cluster.faults.cut(1, follower) for follower in (2, 3)]
+        send()
+    cluster.broker(1).kill()
+    for cut in cuts:
+        cut.undo()
+    cluster.produce(TOPIC, ["another order"])
+    _settle(cluster, followers=1)
+    with traced(Selection()):
+        cluster.broker(1).start()
+        cluster.wait_for_isr(TOPIC)
+        _settle(cluster)
+
+
+def shrink_isr(cluster: Cluster, traced: Traced) -> None:
+    """A follower cannot reach its leader, and a write waits until it is out of the ISR."""
+    with _producer(cluster) as send, traced(Selection()):
+        cluster.faults.cut(3, 1)
+        send()
+
+
+SCENARIOS = {
+    each.__name__.replace("_", "-"): each
+    for each in (produce, fetch, join, leave, add_partitions, failover, truncate, shrink_isr)
+}
+
+
+def _create_topic(cluster: Cluster) -> None:
+    cluster.create_topic(TOPIC, assignment=[[1, 2, 3]])
+
+
+@contextmanager
+def _producer(cluster: Cluster, **settings: object) -> Iterator[Callable[[], object]]:
+    """A producer that has written once, so that it has its connection and its producer id."""
+    from kafka import KafkaProducer
+
+    _create_topic(cluster)
+    settings = cluster.client_config("kafka-python", "producer") | {"acks": "all"} | settings
+    with closing(KafkaProducer(**settings, client_id="producer")) as producer:
+
+        def send() -> object:
+            return producer.send(TOPIC, b"an order").get(TIMEOUT_S)
+
+        send()
+        _settle(cluster)
+        yield send
+
+
+def _consumer(cluster: Cluster, name: str, **settings: object) -> Any:
+    from kafka import KafkaConsumer
+
+    settings = cluster.client_config("kafka-python", "consumer") | settings
+    return KafkaConsumer(**settings, client_id=name, enable_auto_commit=False)
+
+
+@contextmanager
+def _member(cluster: Cluster, name: str) -> Iterator[None]:
+    """A consumer in the group, which leaves once it has read a record."""
+
+    def consume() -> None:
+        with closing(_consumer(cluster, name, group_id=GROUP)) as consumer:
+            consumer.subscribe([TOPIC])
+            # In one call: kafka-python can lose an assignment that arrives between two.
+            consumer.poll(timeout_ms=1000 * TIMEOUT_S)
+
+    thread = threading.Thread(target=consume, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        cluster.produce(TOPIC, ["for partition 0", "for partition 1"])
+        thread.join(TIMEOUT_S)
+
+
+def _settle(cluster: Cluster, followers: int = 2) -> None:
+    """Wait until this many followers fetch, and nothing is left to replicate."""
+
+    def is_quiet() -> bool:
+        heard_from = cluster.metrics().select("ReplicaOffsetLag")
+        return len(heard_from) >= followers and _is_replicated(cluster)
+
+    _wait("the followers have caught up", is_quiet)
+
+
+def _is_replicated(cluster: Cluster) -> bool:
+    """Whether all running replicas of each partition agree on its end and its high watermark."""
+    metrics = cluster.metrics()
+    samples = metrics.select("LogEndOffset") + metrics.select("HighWatermark")
+    offsets = {(each.labels["topic"], each.labels["partition"], each.value) for each in samples}
+    return len(offsets) == len({offset[:2] for offset in offsets})
+
+
+def _wait(what: str, condition: Callable[[], object]) -> None:
+    deadline = time.monotonic() + TIMEOUT_S
+    while not condition():
+        if time.monotonic() > deadline:
+            raise WaitTimeoutError(f"Waited {TIMEOUT_S} s, and it is not true that {what}")
+        time.sleep(0.05)

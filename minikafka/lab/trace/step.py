@@ -1,0 +1,40 @@
+"""What a trace is made of."""
+
+from dataclasses import dataclass, field
+
+CLIENT = "client"
+
+
+@dataclass
+class Step:
+    """One call of a watched function."""
+
+    time_ms: float
+    node: str = ""
+    subject: str = ""  # A partition, as `orders-0`, or a group, as `group billing`.
+    text: str = ""
+    changes: dict[str, tuple[object, object]] = field(default_factory=dict)  # Before and after.
+    sender: str = ""  # Set if the step begins with a message from another party.
+    receiver: str = ""  # Set if it ends with a message to one.
+    file: str = ""
+    line: int = 0
+    function: str = ""
+    kafka: str = ""
+
+    @property
+    def sentence(self) -> str:
+        changes = (f"{key} {_show(old)} → {_show(new)}" for key, (old, new) in self.changes.items())
+        said = f"{self.text} ({', '.join(changes)})" if self.changes else self.text
+        return f"{self.subject}: {said}" if self.subject else said
+
+    @property
+    def place(self) -> str:
+        return f"{self.file}:{self.line}"
+
+
+def _show(value: object) -> str:
+    return "none" if value is None else str(value)
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,427 @@
+"""The functions that a trace watches, and what it says when one has run.
+
+A probe takes the call `c`: the function's arguments by name, `c.caller` (the `self` of the calling
+method) and, once it has returned, `c.result` and `c.served` (the request that it ran for). A
+coroutine has "returned" when it first waits.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum
+from typing import Any, NamedTuple
+
+from minikafka.lab.trace.messages import summary
+from minikafka.lab.trace.step import count
+from minikafka.replication.partition import Partition
+from minikafka.replication.purgatory import DelayedFetch, DelayedProduce
+from minikafka.replication.replica_fetcher import ReplicaFetcher
+from minikafka.wire.messages.metadata_records import PartitionRecord
+from minikafka.wire.topics import CLUSTER_METADATA, TopicPartition
+
+Probe = Callable[[Any], Any]
+PEER = "peer"  # Whoever sent the request that is being served.
+
+
+class Shown(Enum):
+    ALWAYS = 1
+    IN_REQUEST = 2  # Only as part of a request that is shown, so not for each idle fetch.
+    AS_STAGE = 3  # The same, and only if stages are asked for: all requests pass through it.
+
+
+class Watch(NamedTuple):
+    function: str  # As `module:Class.method`, within minikafka.
+    kafka: str  # Where Apache Kafka does the same.
+    says: Probe  # The words, or something false to leave this call out.
+    state: Probe | None = None  # Read before and after. A call that changes nothing is left out.
+    about: Probe | None = None  # By default the partition, log or group among the arguments.
+    sender: Probe | None = None
+    receiver: Probe | None = None
+    shown: Shown = Shown.ALWAYS
+    at_caller: bool = False  # The line worth reading is the one that made the call.
+
+
+def _reads_request(c: Any) -> str:
+    words = f"reads {c.self.kind} v{c.version} from {_client(c)}"
+    return ": ".join(filter(None, [words, summary(c.body)]))
+
+
+def _answers(c: Any) -> str:
+    words = f"answers the {type(c.message).__name__.removesuffix('Response')} of {_client(c)}"
+    return ": ".join(filter(None, [words, summary(c.message)]))
+
+
+def _client(c: Any) -> str:
+    return c.served.header.client_id or "a nameless client"
+
+
+def _reads_log(c: Any) -> str | None:
+    reader, offset = _reader(c.params), c.target.fetch_offset
+    if c.result and (fork := c.result.diverging_epoch):
+        return f"{reader} diverges at offset {offset}: epoch {fork.epoch} ends at {fork.end_offset}"
+    if c.result and c.result.records:
+        return f"reads {count(len(c.result.records), 'byte')} at offset {offset} for {reader}"
+    return None
+
+
+def _reader(params: Any) -> str:
+    return f"broker {params.replica_id}" if params.is_follower else "a consumer"
+
+
+def _waits(c: Any) -> str | None:
+    kind = {DelayedProduce: "write", DelayedFetch: "Fetch"}.get(type(c.operation))
+    return kind and f"the {kind} waits in the purgatory, for up to {c.timeout_ms} ms"
+
+
+def _log_end(c: Any) -> dict[str, object]:
+    return {"log end offset": c.self.log_end_offset}
+
+
+def _high_watermark(c: Any) -> dict[str, object]:
+    return {"high watermark": c.self.high_watermark}
+
+
+def _proposal(c: Any) -> dict[str, object]:
+    return {"proposed ISR": c.self.pending_isr}
+
+
+def _leadership(state: PartitionRecord | None) -> dict[str, object]:
+    if state is None or state.leader_epoch < 0:
+        return {"leader": None, "epoch": None, "ISR": None}
+    leader = state.leader if state.leader >= 0 else None
+    return {"leader": leader, "epoch": state.leader_epoch, "ISR": state.isr}
+
+
+def _sequence(c: Any) -> dict[str, object]:
+    state = c.self.producers.get(c.batch.producer_id)
+    return {"last sequence": state.last_sequence if state else None}
+
+
+def _group(c: Any) -> dict[str, object]:
+    return {"state": c.self.state.value}
+
+
+def _record_types(c: Any) -> str:
+    types = Counter(type(record).__name__ for record in c.records)
+    return ", ".join(count(number, name) for name, number in types.items())
+
+
+def _decided_partition(c: Any) -> TopicPartition:
+    return TopicPartition(c.self.topics_by_id[c.record.topic_id].name, c.record.partition_id)
+
+
+def _decided_state(c: Any) -> dict[str, object]:
+    if isinstance(c.record, PartitionRecord):
+        return _leadership(c.self.partition(*_decided_partition(c)))
+    return {}
+
+
+def _the_leader(c: Any) -> str:
+    return f"broker-{c.caller.leader_id}"
+
+
+def _metadata_log(c: Any) -> str:
+    return CLUSTER_METADATA
+
+
+ARRIVAL = Watch(
+    "network.request_channel:Request.__init__",
+    "Processor.processCompletedReceives",
+    _reads_request,
+    sender=lambda c: PEER,
+    shown=Shown.IN_REQUEST,
+    at_caller=True,
+)
+ANSWER = Watch(
+    "wire.headers:frame_response",
+    "RequestChannel.sendResponse",
+    _answers,
+    receiver=lambda c: PEER,
+    shown=Shown.IN_REQUEST,
+    at_caller=True,
+)
+REQUESTS = [
+    ARRIVAL,
+    Watch(
+        "network.request_channel:RequestChannel.send_request",
+        "RequestChannel.sendRequest",
+        lambda c: (
+            "queues it: no handler is free"
+            if c.request in c.self.queue
+            else "passes it to the handlers"
+        ),
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "network.request_channel:KafkaRequestHandler.run",
+        "KafkaRequestHandler.run",
+        lambda c: "a request handler takes it",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "apis.kafka_apis:KafkaApis.handle",
+        "KafkaApis.handle",
+        lambda c: f"dispatches on API key {c.request.header.api_key}",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "wire.errors:KafkaError.__init__",
+        "",
+        lambda c: f"decides on {c.code.name}",
+        shown=Shown.IN_REQUEST,
+        at_caller=True,
+    ),
+    Watch(
+        "replication.purgatory:Purgatory.wait",
+        "DelayedOperationPurgatory.tryCompleteElseWatch",
+        _waits,
+        shown=Shown.IN_REQUEST,
+    ),
+    ANSWER,
+    Watch(
+        "host.network:Socket.send",
+        "Processor.processNewResponses",
+        lambda c: (
+            c.chunks is c.served.response
+            and f"writes {count(sum(map(len, c.chunks)), 'byte')} to the socket"
+        ),
+        shown=Shown.AS_STAGE,
+    ),
+]
+WRITES = [
+    Watch(
+        "apis.produce:handle",
+        "KafkaApis.handleProduceRequest",
+        lambda c: "checks each partition's batch",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "replication.replica_manager:ReplicaManager.append_to_local_log",
+        "ReplicaManager.appendToLocalLog",
+        lambda c: f"has {count(c.batch.count, 'record')} to append",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "replication.partition:Partition.append_records_to_leader",
+        "Partition.appendRecordsToLeader",
+        lambda c: f"the ISR is {c.self.state.isr}, and min.insync.replicas is {c.self.min_isr}",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "log.log:Log.append_as_leader",
+        "UnifiedLog.appendAsLeader",
+        lambda c: (
+            c.self.topic_partition.topic != CLUSTER_METADATA
+            and f"appends {count(c.batch.count, 'record')} as leader"
+        ),
+        _log_end,
+    ),
+    Watch(
+        "log.validator:validate_batch",
+        "LogValidator.validateMessagesAndAssignOffsets",
+        lambda c: "validates the batch: size, CRC, records, timestamps",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "log.segment:LogSegment.append",
+        "LogSegment.append",
+        lambda c: f"writes to {c.self.base_offset:020}.log, with no fsync",
+        lambda c: {"size": c.self.size},
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "log.producer_state:ProducerStateManager.update",
+        "ProducerStateManager.update",
+        lambda c: f"remembers the batch of producer {c.batch.producer_id}",
+        _sequence,
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "replication.purgatory:DelayedProduce.is_satisfied",
+        "DelayedProduce.tryComplete",
+        lambda c: c.result and "releases the write from the purgatory",
+    ),
+]
+READS = [
+    Watch(
+        "apis.fetch:handle",
+        "KafkaApis.handleFetchRequest",
+        lambda c: "opens the fetch session",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "replication.replica_manager:ReplicaManager.fetch_messages",
+        "ReplicaManager.fetchMessages",
+        lambda c: f"has {count(len(c.session.targets), 'partition')} to read",
+        shown=Shown.AS_STAGE,
+    ),
+    Watch(
+        "replication.partition:Partition.fetch_records",
+        "Partition.fetchRecords",
+        lambda c: (
+            c.result
+            and not _reads_log(c)
+            and f"nothing to read at offset {c.target.fetch_offset}: "
+            f"the high watermark is {c.result.high_watermark}"
+        ),
+        shown=Shown.AS_STAGE,
+    ),
+    Watch("replication.partition:Partition.fetch_records", "Partition.fetchRecords", _reads_log),
+    Watch(
+        "replication.purgatory:DelayedFetch.is_satisfied",
+        "DelayedFetch.tryComplete",
+        lambda c: (
+            c.result and f"releases the Fetch of {_reader(c.self._params)} from the purgatory"
+        ),
+    ),
+]
+REPLICATION = [
+    Watch(
+        "log.log:Log.append_as_follower",
+        "UnifiedLog.appendAsFollower",
+        lambda c: "appends the leader's bytes",
+        _log_end,
+        sender=_the_leader,
+    ),
+    Watch(
+        "replication.partition:Partition.update_follower_fetch_state",
+        "Partition.updateFollowerFetchState",
+        lambda c: f"broker {c.params.replica_id} fetches from offset {c.target.fetch_offset}",
+        lambda c: {"its log end offset": c.self.followers[c.params.replica_id].log_end_offset},
+        sender=lambda c: f"broker-{c.params.replica_id}",
+    ),
+    Watch(
+        "log.log:Log.update_high_watermark",
+        "Partition.maybeIncrementLeaderHW",
+        lambda c: isinstance(c.caller, Partition) and "the whole ISR has it",
+        _high_watermark,
+        at_caller=True,
+    ),
+    Watch(
+        "log.log:Log.update_high_watermark",
+        "ReplicaFetcherThread.processPartitionData",
+        lambda c: isinstance(c.caller, ReplicaFetcher) and "learns what is committed",
+        _high_watermark,
+        sender=_the_leader,
+        at_caller=True,
+    ),
+    Watch(
+        "log.log:Log.truncate_to",
+        "UnifiedLog.truncateTo",
+        lambda c: isinstance(c.caller, ReplicaFetcher) and "truncates to match the leader",
+        _log_end,
+        sender=_the_leader,
+    ),
+    Watch(
+        "replication.partition:Partition.maybe_shrink_isr",
+        "Partition.maybeShrinkIsr",
+        lambda c: "a follower has not caught up within replica.lag.time.max.ms",
+        _proposal,
+    ),
+    Watch(
+        "replication.partition:Partition.maybe_expand_isr",
+        "Partition.maybeExpandIsr",
+        lambda c: f"broker {c.follower.broker_id} has caught up",
+        _proposal,
+    ),
+    Watch(
+        "replication.partition:Partition.make_leader",
+        "Partition.makeLeader",
+        lambda c: "leads",
+        lambda c: _leadership(c.self.state),
+    ),
+    Watch(
+        "replication.partition:Partition.make_follower",
+        "Partition.makeFollower",
+        lambda c: "follows",
+        lambda c: _leadership(c.self.state),
+    ),
+]
+METADATA = [
+    Watch(
+        "broker:Broker.forward",
+        "ForwardingManager.forwardRequest",
+        lambda c: "forwards it to the controller",
+        shown=Shown.IN_REQUEST,
+    ),
+    Watch(
+        "controller.partitions:create_partitions",
+        "ReplicationControlManager.createPartitions",
+        lambda c: "places the replicas of the new partitions",
+        shown=Shown.IN_REQUEST,
+    ),
+    Watch(
+        "controller.replication_control:ReplicationControlManager.alter_partition",
+        "ReplicationControlManager.alterPartition",
+        lambda c: f"checks the epochs in the proposal of broker {c.request.broker_id}",
+        shown=Shown.IN_REQUEST,
+    ),
+    Watch(
+        "controller.cluster_control:ClusterControlManager.fence",
+        "ReplicationControlManager.handleBrokerFenced",
+        lambda c: f"fences broker {c.broker_id}: {c.cause}",
+        lambda c: {"active brokers": c.self._image.active_brokers()},
+    ),
+    Watch(
+        "controller.cluster_control:ClusterControlManager.process_heartbeat",
+        "ReplicationControlManager.processBrokerHeartbeat",
+        lambda c: f"acts on a heartbeat of broker {c.request.broker_id}",
+        lambda c: {"active brokers": c.self._image.active_brokers()},
+        sender=lambda c: f"broker-{c.request.broker_id}",
+    ),
+    Watch(
+        "controller.controller:Controller.commit",
+        "QuorumController.appendRecords",
+        lambda c: f"appends {_record_types(c)}",
+        lambda c: {"end offset": c.self.store.end_offset},
+        about=_metadata_log,
+    ),
+    Watch(
+        "metadata.image:MetadataImage.replay",
+        "ReplicationControlManager.replay",
+        lambda c: hasattr(c.caller, "replication_control") and "replays its decision",
+        _decided_state,
+        about=_decided_partition,
+    ),
+    Watch(
+        "metadata.cache:MetadataCache._replay",
+        "BrokerMetadataPublisher.onMetadataUpdate",
+        lambda c: "replays what it has fetched",
+        lambda c: {"next offset": c.self.next_offset},
+        about=_metadata_log,
+        sender=lambda c: "controller",
+    ),
+    Watch("host.host:Host.kill", "", lambda c: "stops", lambda c: {"up": not c.self.killed}),
+]
+GROUPS = [
+    Watch(
+        "coordinator.group.classic_group:ClassicGroup.add",
+        "ClassicGroup.add",
+        lambda c: f"admits {c.member.client_id}",
+        lambda c: {"members": len(c.self.members)},
+    ),
+    Watch(
+        "coordinator.group.classic_group:ClassicGroup.remove",
+        "ClassicGroup.remove",
+        lambda c: f"drops {c.member.client_id}",
+        lambda c: {"members": len(c.self.members)},
+    ),
+    Watch(
+        "coordinator.group.classic_group:ClassicGroup.start_next_generation",
+        "ClassicGroup.initNextGeneration",
+        lambda c: "ends the join phase",
+        lambda c: {"generation": c.self.generation},
+    ),
+    Watch(
+        "coordinator.group.classic_group:ClassicGroup.transition_to",
+        "ClassicGroup.transitionTo",
+        lambda c: "moves",
+        _group,
+        at_caller=True,
+    ),
+    Watch(
+        "coordinator.group.rebalancer:Rebalancer.assign",
+        "GroupMetadataManager.classicGroupSync",
+        lambda c: f"stores its leader's assignment for {count(len(c.assignments), 'member')}",
+    ),
+]
+WATCH_POINTS = [*REQUESTS, *WRITES, *READS, *REPLICATION, *METADATA, *GROUPS]
