@@ -9,7 +9,7 @@ from minikafka.lab.trace.step import Step
 
 MARGIN = 22  # The time and the node.
 PLACE_WIDTH = 41
-SOURCE_WIDTH = PLACE_WIDTH + 50
+SOURCE_WIDTH = PLACE_WIDTH + 49
 SENTENCE_WIDTH = 70
 HEADING = f"{'ms':>8}  {'node':<12}what happened, then where: in minikafka, and in Apache Kafka"
 DIM, PLAIN = "\x1b[2m", "\x1b[0m"
@@ -22,11 +22,12 @@ def as_text(step: Step, columns: int, coloured: bool) -> str:
     beside = columns - MARGIN - SOURCE_WIDTH - 2
     width = beside if beside >= SENTENCE_WIDTH else max(columns - MARGIN, 30)
     lines = textwrap.wrap(printable(step.sentence), width, break_on_hyphens=False)
+    below = ""
     if width == beside:
         lines[0] = f"{lines[0]:<{width}}  {source}"
     else:
-        lines.append(f"  {source}")
-    return f"{step.time_ms:8.1f}  {step.node:<12}" + f"\n{'':{MARGIN}}".join(lines)
+        below = "\n" + " " * min(MARGIN + 2, columns - SOURCE_WIDTH) + source
+    return f"{step.time_ms:8.1f}  {step.node:<12}" + f"\n{'':{MARGIN}}".join(lines) + below
 
 
 def as_json(step: Step) -> str:
