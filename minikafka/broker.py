@@ -57,9 +57,9 @@ class Broker:
         self.id = config.node_id
         self.log_manager = LogManager(host, config)
 
-        # Three connections, so that neither a long poll nor a slow request delays a heartbeat.
         self.metadata = MetadataCache(host)
         finder = ControllerFinder(host, controllers, self.metadata)
+        # Three connections, so that neither a long poll nor a slow request delays a heartbeat.
         self.controller = finder.new_client(f"broker-{self.id}")
         self._metadata_client = finder.new_client(f"broker-{self.id}-metadata")
         heartbeats = finder.new_client(f"broker-{self.id}-heartbeat")
