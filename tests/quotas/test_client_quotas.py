@@ -8,6 +8,7 @@ from confluent_kafka import Consumer, Producer
 from minikafka import Cluster
 from tests.support import ClusterClient, Error, batch, produce_fields
 from tests.support.admin import alter_quotas
+from tests.support.logins import connect_as
 
 ME, APP = "ANONYMOUS", "app"
 MOST_SPECIFIC_FIRST = [
@@ -108,3 +109,33 @@ def test_real_clients_are_slowed_and_lose_nothing_and_followers_are_exempt(kafka
         assert [each.value() for each in consumer.consume(len(values), 30)] == values
     assert time.monotonic() - started > 1
     assert kafka_cluster.metrics().value("QuotaThrottleTimeMs", quota="consumer_byte_rate") > 0
+
+
+@pytest.mark.minikafka(security="SASL_SSL", users={"alice": "wonder", "bob": "builder"})
+def test_each_authenticated_user_has_an_allowance_of_their_own(kafka_cluster):
+    def produce(connection, size):
+        partitions = [{"index": 0, "records": batch(b"x" * size)}]
+        topics = [{"name": "t", "partition_data": partitions}]
+        response = connection.call("Produce", 11, acks=1, topic_data=topics)
+        assert response.responses[0].partition_responses[0].error_code == Error.NONE
+        return response.throttle_time_ms
+
+    kafka_cluster.create_topic("t")
+    for user in "alice", "bob":
+        kafka_cluster.grant(user, "Write", topic="t")
+    with (
+        connect_as(kafka_cluster) as admin,
+        connect_as(kafka_cluster, "alice") as alice,
+        connect_as(kafka_cluster, "bob") as bob,
+    ):
+        assert alter_quotas(admin, {"user": None}, producer_byte_rate=10_000) == Error.NONE
+        assert alter_quotas(admin, {"user": "admin"}, producer_byte_rate=10**9) == Error.NONE
+        refusal = alter_quotas(alice, {"user": "alice"}, producer_byte_rate=10**9)
+        assert refusal == Error.CLUSTER_AUTHORIZATION_FAILED
+
+        assert produce(admin, 200_000) == produce(bob, 90_000) == 0
+        started = time.monotonic()
+        assert produce(alice, 103_000) >= 300
+        alice.call("ApiVersions", 0)
+        assert time.monotonic() - started >= 0.3
+        assert produce(bob, 1) == 0
