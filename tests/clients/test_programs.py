@@ -6,6 +6,8 @@ Each has a small program, run as `PROGRAM BOOTSTRAP_SERVERS COMMAND ...`:
     consume TOPIC GROUP           Print committed values until standard input ends, then leave.
     copy SOURCE TARGET GROUP      Copy one record and commit its offset in a transaction, twice:
                                   abort the first, commit the second.
+
+Those of Java and franz-go speak the consumer protocol if GROUP_PROTOCOL is `consumer`.
 """
 
 import subprocess
@@ -15,6 +17,7 @@ from functools import partial
 import pytest
 
 from tests.support import CODECS, unique_name, waiting
+from tests.support.consumer_groups import ConsumerGroup
 from tests.support.groups import Group
 from tests.support.transactions import CONTROL, is_commit, read_committed
 
@@ -119,3 +122,49 @@ def test_only_a_committed_transaction_is_read(program, member, cluster):
     target.append(b"last")
     with member(target.topic, Group(cluster)) as printed:
         assert wait_until(printed, lambda seen: "last" in seen) == ["copied", "last"]
+
+
+@pytest.mark.parametrize("client", ["franz-go", "java"])
+@pytest.mark.parametrize("first_protocol", ["consumer", "classic"])
+def test_a_member_of_the_consumer_protocol_comes_and_goes_and_nothing_is_read_twice(
+    member, cluster, monkeypatch, first_protocol
+):
+    topic = cluster.create_topic(partitions=4, replication_factor=3)
+    group = ConsumerGroup(cluster).configure(heartbeat_interval_ms=200)
+    written = []
+
+    def write_and_read(prefix, *members):
+        for partition in topic:
+            written.append(f"{prefix}{partition.index}")
+            partition.append(written[-1].encode())
+        wait_until(lambda: sorted(v for each in members for v in each()), written.__eq__)
+
+    def committed():
+        return sum(group.offset(partition) for partition in topic)
+
+    monkeypatch.setenv("GROUP_PROTOCOL", first_protocol)
+    with member(topic[0].topic, group) as first:
+        write_and_read("a", first)
+        wait_until(committed, lambda total: total == len(written))
+        monkeypatch.setenv("GROUP_PROTOCOL", "consumer")
+        with member(topic[0].topic, group) as second:
+            wait_until(group.details, lambda g: (g.group_state, len(g.members)) == ("Stable", 2))
+            write_and_read("b", first, second)
+            assert len(second()) == 2
+        write_and_read("c", first, second)
+    wait_until(group.listed, lambda seen: seen == (first_protocol, "Empty"))
+    assert committed() == len(written)
+
+
+@pytest.mark.parametrize("client", ["franz-go", "java"])
+def test_a_transaction_commits_offsets_under_the_consumer_protocol(program, cluster, monkeypatch):
+    source, target = (cluster.create_partition(replication_factor=3) for _ in range(2))
+    group = ConsumerGroup(cluster)
+    source.append(b"copied")
+    monkeypatch.setenv("GROUP_PROTOCOL", "consumer")
+
+    run(*program, "copy", source.topic, target.topic, group.id)
+
+    wait_until(lambda: group.offset(source), lambda offset: offset == 1)
+    wait_until(lambda: read_committed(target), lambda values: values == [b"copied"])
+    assert group.listed()[0] == "consumer"

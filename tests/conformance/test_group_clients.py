@@ -10,14 +10,14 @@ import kafka
 import pytest
 
 from tests.support import wait_until
-from tests.support.groups import Group
+from tests.support.consumer_groups import ConsumerGroup
 
 TIMEOUT_S = 60
 
 
 @pytest.fixture
 def group(cluster):
-    return Group(cluster)
+    return ConsumerGroup(cluster)
 
 
 @pytest.fixture
@@ -88,13 +88,16 @@ def start_consumer(cluster, group):
     config = {
         "bootstrap.servers": cluster.bootstrap_servers,
         "group.id": group.id,
-        "heartbeat.interval.ms": 50,
         "fetch.wait.max.ms": 50,
     }
     with ExitStack() as stack:
 
-        def start(settings):
-            consumer = Consumer(config | settings, topic)
+        def start(settings, by_pattern=False):
+            if settings.get("group.protocol") == "consumer":
+                group.configure(heartbeat_interval_ms=50, assignment_interval_ms=0)
+            else:
+                settings = settings | {"heartbeat.interval.ms": 50}
+            consumer = Consumer(config | settings, f"^{topic[:-1]}.$" if by_pattern else topic)
             stack.callback(consumer.client.close)
             return consumer
 
@@ -122,11 +125,37 @@ def test_confluent_kafka_rebalances(start_consumer, strategy, revoked):
     share_evenly(second)
 
 
-def test_confluent_kafka_restarts_a_static_member_without_a_rebalance(start_consumer):
-    share_evenly(stays := start_consumer({"group.instance.id": "a"}))
-    before = share_evenly(stays, restarts := start_consumer({"group.instance.id": "b"}))
+@pytest.mark.parametrize("assignor", ["uniform", "range"])
+def test_confluent_kafka_is_assigned_by_the_broker(start_consumer, group, assignor):
+    settings = {"group.protocol": "consumer", "group.remote.assignor": assignor}
+    share_evenly(first := start_consumer(settings))
+    share_evenly(first, second := start_consumer(settings, by_pattern=True))
+    assert (len(first.revoked), group.details().assignor_name) == (2, assignor)
+
+    first.client.close()
+    share_evenly(second)
+
+
+@pytest.mark.parametrize("strategy", ["range", "cooperative-sticky"])
+def test_confluent_kafka_changes_protocol_and_back(start_consumer, group, strategy):
+    share_evenly(classic := start_consumer({"partition.assignment.strategy": strategy}))
+    share_evenly(classic, newer := start_consumer({"group.protocol": "consumer"}))
+    assert group.listed()[0] == "consumer"
+
+    newer.client.close()
+    share_evenly(classic)
+    assert group.listed()[0] == "classic"
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_confluent_kafka_restarts_a_static_member_without_a_rebalance(start_consumer, protocol):
+    def start(instance_id):
+        return start_consumer({"group.instance.id": instance_id, "group.protocol": protocol})
+
+    share_evenly(stays := start("a"))
+    before = share_evenly(stays, restarts := start("b"))
     stays.revoked.clear()
     restarts.client.close()
 
-    assert share_evenly(stays, start_consumer({"group.instance.id": "b"})) == before
+    assert share_evenly(stays, start("b")) == before
     assert stays.revoked == []

@@ -8,6 +8,7 @@ import pytest
 from minikafka.reference import tool_command
 from tests.support import Error, unique_name, wait_until
 from tests.support.admin import BROKER, TOPIC, alter, reassign, setting, state
+from tests.support.consumer_groups import ConsumerGroup
 from tests.support.groups import Group
 from tests.support.transactions import Transactor, stable_offset
 
@@ -119,6 +120,21 @@ def test_console_clients_and_consumer_groups(tool, cluster, replicated_partition
 
     tool("consumer-groups", f"--group {group.id} {topic} --reset-offsets --shift-by -1 --execute")
     assert tool("console-consumer", consume) == "b\nc\n"
+
+
+def test_consumer_groups_and_configs_under_the_consumer_protocol(tool, cluster, partition):
+    group = ConsumerGroup(cluster)
+    partition.append(b"a", b"b")
+    tool("configs", f"--group {group.id} --alter --add-config consumer.session.timeout.ms=60000")
+    member = group.consumer([partition])
+    wait_until(lambda: member.join() and member.owned)
+    assert member.commit(partition, 1) == Error.NONE
+
+    [row] = rows(tool("consumer-groups", f"--group {group.id} --describe"))
+    assert (row["CONSUMER-ID"], row["CURRENT-OFFSET"], row["LAG"]) == (member.id, "1", "1")
+    [row] = rows(tool("consumer-groups", f"--group {group.id} --describe --members --verbose"))
+    assert row["CURRENT-ASSIGNMENT"] == row["TARGET-ASSIGNMENT"] == f"{partition.topic}:0"
+    assert row["CURRENT-EPOCH"] == str(member.epoch)
 
 
 def test_perf_tests(tool, cluster):

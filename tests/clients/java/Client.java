@@ -67,6 +67,7 @@ public class Client {
         var config = new HashMap<>(settings);
         config.put("bootstrap.servers", brokers);
         config.put("group.id", group);
+        config.put("group.protocol", System.getenv().getOrDefault("GROUP_PROTOCOL", "classic"));
         config.put("auto.offset.reset", "earliest");
         config.put("isolation.level", "read_committed");
         var consumer = new KafkaConsumer<>(config, new StringDeserializer(), new StringDeserializer());

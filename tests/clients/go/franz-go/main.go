@@ -44,8 +44,8 @@ func produce(brokers kgo.Opt, topic, codec string, values []string) {
 }
 
 func consume(brokers kgo.Opt, topic, group string) {
-	client := must(kgo.NewClient(brokers, kgo.ConsumeTopics(topic), kgo.ConsumerGroup(group),
-		kgo.FetchIsolationLevel(kgo.ReadCommitted())))
+	client := must(kgo.NewClient(member(group, brokers, kgo.ConsumeTopics(topic),
+		kgo.FetchIsolationLevel(kgo.ReadCommitted()))...))
 	defer client.Close()
 	running, stop := context.WithCancel(background)
 	go func() {
@@ -60,8 +60,8 @@ func consume(brokers kgo.Opt, topic, group string) {
 }
 
 func copyOne(brokers kgo.Opt, source, target, group string) {
-	session := must(kgo.NewGroupTransactSession(brokers, kgo.ConsumeTopics(source),
-		kgo.ConsumerGroup(group), kgo.TransactionalID(group), kgo.DefaultProduceTopic(target)))
+	session := must(kgo.NewGroupTransactSession(member(group, brokers, kgo.ConsumeTopics(source),
+		kgo.TransactionalID(group), kgo.DefaultProduceTopic(target))...))
 	defer session.Close()
 	for _, outcome := range []kgo.TransactionEndTry{kgo.TryAbort, kgo.TryCommit} {
 		fetches := session.PollRecords(background, 1) // An abort rewinds the consumer.
@@ -70,6 +70,13 @@ func copyOne(brokers kgo.Opt, source, target, group string) {
 		check(session.ProduceSync(background, kgo.SliceRecord(fetches.Records()[0].Value)).FirstErr())
 		must(session.End(background, outcome))
 	}
+}
+
+func member(group string, options ...kgo.Opt) []kgo.Opt {
+	if os.Getenv("GROUP_PROTOCOL") == "consumer" {
+		options = append(options, kgo.ServerSideBalancer())
+	}
+	return append(options, kgo.ConsumerGroup(group))
 }
 
 func must[T any](value T, err error) T {
