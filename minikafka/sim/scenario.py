@@ -51,6 +51,7 @@ class Scenario(NamedTuple):
     fault_gap_ms: int  # The longest time from one fault to the next.
     latency_ms: float
     sync_ms: float
+    sasl: bool = False  # Whether every connection, of a client or of a node, begins with a login.
     duration_ms: int = 60_000
     min_acknowledged: int = 200  # Producers go on after the faults until they have this many.
 
@@ -118,4 +119,5 @@ def pick_scenario(seed: int) -> Scenario:
         fault_gap_ms=pick([2500, 5000, 10_000]),
         latency_ms=pick([1, 5, 30]),
         sync_ms=pick([1, 20, 200]),
+        sasl=random.random() < 0.25,
     )

@@ -11,6 +11,7 @@ from minikafka.controller.controller import Controller
 from minikafka.host import Disk, Event, Host, Signal
 from minikafka.log.directory import StartupError
 from minikafka.replication.partition import Partition
+from minikafka.security.settings import Login
 from minikafka.sim.disk import Drive, MemoryDisk
 from minikafka.sim.history import History, Leadership
 from minikafka.sim.loop import VirtualClock, VirtualLoop
@@ -25,6 +26,15 @@ ACL_SETTINGS = {
     "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
     "allow.everyone.if.no.acl.found": True,
 }
+# PLAIN, because the nonces of SCRAM and TLS are truly random, and would differ from run to run.
+SASL_SETTINGS = {
+    "listener.security.protocol.map": "PLAINTEXT:SASL_PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+    "sasl.enabled.mechanisms": "PLAIN",
+    "sasl.mechanism.inter.broker.protocol": "PLAIN",
+    "sasl.mechanism.controller.protocol": "PLAIN",
+    "sasl.jaas.config": "Plain required username=broker password=b user_broker=b user_client=c;",
+}
+CLIENT_LOGIN = Login("PLAIN", "client", "c")
 
 
 class World:
@@ -168,6 +178,7 @@ class Machine:
             "transaction.state.log.replication.factor": scenario.replication_factor,
             "transaction.state.log.min.isr": scenario.min_isr,
             **(ACL_SETTINGS if "intruder" in scenario.clients else {}),
+            **(SASL_SETTINGS if scenario.sasl else {}),
             **scenario.settings,
         }
 

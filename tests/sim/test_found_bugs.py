@@ -26,6 +26,7 @@ def survives(story, shape, *, clients=(), partitions=2):
         topics={"kept": TopicPlan(partitions, {})},
         clients=clients,
         latency_ms=10,
+        sasl=False,
         min_acknowledged=0,
         **shape,
     )

@@ -43,6 +43,14 @@ def test_a_seed_gives_the_same_trace_in_any_process_after_any_other_seed(monkeyp
     assert side_by_side["elections"] > 0
 
 
+def test_logins_are_simulated_and_repeatable():
+    first, again, without = (
+        simulate(brief_scenario(1)._replace(sasl=sasl)) for sasl in (True, True, False)
+    )
+    assert first.violations == []
+    assert first.digest == again.digest != without.digest
+
+
 def test_different_seeds_give_different_traces():
     assert simulate(brief_scenario(1)).digest != simulate(brief_scenario(1)._replace(seed=2)).digest
 

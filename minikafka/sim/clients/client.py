@@ -6,8 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from minikafka.host import Signal
 from minikafka.network.client import NetworkClient
+from minikafka.security.dialler import Dialler
 from minikafka.sim.history import Leadership
-from minikafka.sim.world import World, broker_address, partition_name
+from minikafka.sim.world import CLIENT_LOGIN, World, broker_address, partition_name
 from minikafka.wire.codec import RequestMessage, Response
 from minikafka.wire.errors import Errors
 from minikafka.wire.messages.find_coordinator import FindCoordinatorRequest
@@ -50,6 +51,9 @@ class Client:
         self.targets = targets
         self.history = world.history
         self.host = world.new_host(name)
+        if world.scenario.sasl:
+            dialler = Dialler(self.host, None, CLIENT_LOGIN, REQUEST_TIMEOUT_MS)
+            self.host.network.connect_securely = dialler.connect
         self.random = self.host.random
         self.partitions: dict[Target, MetadataResponsePartition] = {}
         self.unanswered = 0  # Requests that may yet arrive, however late.
