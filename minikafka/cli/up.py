@@ -58,6 +58,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="NAME[:PASSWORD]",
         help="a further user, who may do only what ACLs allow; repeatable",
     )
+    add(
+        "--grant",
+        action="append",
+        default=[],
+        metavar="USER:OPERATIONS[:TYPE:NAME]",
+        help="an ACL, such as alice:Read,Write:topic:orders; by default on the cluster; repeatable",
+    )
     add("--config", type=Path, metavar="FILE", help="a Kafka server.properties")
     serving.add_common_arguments(parser)
     add(
@@ -87,6 +94,7 @@ def run(arguments: argparse.Namespace) -> int:
     for number in STOP_SIGNALS:
         signal.signal(number, partial(_stop, bool(command)))
     topics = [_parse_topic(text) for text in arguments.topic]
+    grants = [_parse_grant(text) for text in arguments.grant]
     if arguments.host in ("0.0.0.0", "::") and not arguments.advertised_host:
         raise ValueError(f"clients cannot dial {arguments.host}: add --advertised-host")
     if arguments.ready_file and not arguments.ready_file.parent.is_dir():
@@ -112,6 +120,8 @@ def run(arguments: argparse.Namespace) -> int:
         for name, partitions, replicas in topics:
             if not cluster.partitions(name):
                 cluster.create_topic(name, partitions, replicas)
+        for user, operations, resource in grants:
+            cluster.grant(user, *operations, **resource)
         security = {} if arguments.security == "PLAINTEXT" else _client_security(cluster, users)
         gc.freeze()  # What exists now will stay, so no collection need visit it again.
         print(
@@ -162,6 +172,17 @@ def _parse_topic(text: str) -> tuple[str, int | None, int | None]:
         raise ValueError(f"--topic: {error.message}") from None
     partitions, replicas = (None if each is None else int(each) for each in match.groups()[1:])
     return match[1], partitions, replicas
+
+
+def _parse_grant(text: str) -> tuple[str, list[str], dict[str, str]]:
+    match = re.fullmatch(r"([^:]+):([\w,]+)(?::(topic|group|transactional-id):(.+))?", text)
+    if not match:
+        raise ValueError(
+            "--grant takes USER:OPERATIONS[:TYPE:NAME], where TYPE is topic, group or "
+            f"transactional-id, not {text!r}"
+        )
+    user, operations, kind, name = match.groups()
+    return user, operations.split(","), {kind.replace("-", "_"): name} if kind else {}
 
 
 def _client_security(cluster: Cluster, users: Iterable[str]) -> dict[str, str]:

@@ -25,6 +25,7 @@ PATHS: dict[str, list[str]] = {
     "Metadata": ["topics"],
     "OffsetCommit": [_PARTITIONS],
     "OffsetFetch": [_PARTITION_INDEXES, "groups"],
+    "OffsetDelete": [_PARTITIONS],
     "FindCoordinator": ["coordinators=coordinator_keys:key"],
     "DescribeGroups": ["groups=groups:group_id"],
     "ConsumerGroupDescribe": ["groups=group_ids:group_id"],

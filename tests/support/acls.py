@@ -10,6 +10,7 @@ import javaproperties
 from minikafka.reference.nodes import HOST, free_ports, local_defaults
 from minikafka.reference.up import prepare_storage, start_node
 from tests.support.cluster import ClusterClient
+from tests.support.logins import log_in
 from tests.support.messages import Error
 from tests.support.partition import only
 from tests.support.waiting import wait_until
@@ -88,9 +89,7 @@ class UserClient(ClusterClient):
 
     def connect(self, broker_id=None, **options):
         connection = super().connect(broker_id, **options)
-        connection.call("SaslHandshake", mechanism="PLAIN")
-        login = connection.call("SaslAuthenticate", auth_bytes=f"\0{USER}\0{PASSWORD}".encode())
-        assert login.error_code == Error.NONE
+        assert log_in(connection, "PLAIN", USER, PASSWORD).error_code == Error.NONE
         return connection
 
 

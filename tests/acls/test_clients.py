@@ -1,0 +1,137 @@
+"""Real clients report a missing ACL as they do on Kafka, and work once it is granted."""
+
+import aiokafka
+import confluent_kafka
+import kafka
+import pytest
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from minikafka import Cluster
+from tests.support import wait_until
+from tests.support.acls import UserClient
+from tests.support.launch import up
+
+CODES = confluent_kafka.KafkaError
+
+
+@pytest.fixture
+def cluster():
+    with Cluster(2, security="SASL_PLAINTEXT", users={"alice": "wonderland"}) as cluster:
+        cluster.create_topic("orders", 1, 2)
+        yield cluster
+
+
+@pytest.fixture
+def alice(cluster):
+    def settings(library, role):
+        group_id = "billing" if role == "consumer" else None
+        return cluster.client_config(library, role, group_id=group_id, user="alice")
+
+    return settings
+
+
+def test_kafka_python(cluster, alice):
+    cluster.grant("alice", "Write", topic="orders")
+    producer = kafka.KafkaProducer(**alice("kafka-python", "producer"))
+    producer.send("orders", b"a").get(10)
+    with pytest.raises(kafka.errors.TopicAuthorizationFailedError):
+        producer.send("payments", b"a").get(10)
+    producer.close()
+
+    def consume():
+        consumer = kafka.KafkaConsumer("orders", **alice("kafka-python", "consumer"))
+        try:
+            return next(consumer).value
+        finally:
+            consumer.close(autocommit=False)
+
+    with pytest.raises(kafka.errors.GroupAuthorizationFailedError):
+        consume()
+    cluster.grant("alice", "Read", group="bill*")
+    with pytest.raises(kafka.errors.TopicAuthorizationFailedError):
+        consume()
+    cluster.grant("alice", "Read", topic="orders")
+    assert consume() == b"a"
+
+
+async def test_aiokafka(cluster, alice):
+    cluster.grant("alice", "Describe", topic="orders")
+    async with aiokafka.AIOKafkaProducer(**alice("aiokafka", "producer")) as producer:
+        with pytest.raises(aiokafka.errors.TopicAuthorizationFailedError):
+            await producer.send_and_wait("orders", b"refused")
+        cluster.grant("alice", "Write", topic="orders")
+        await producer.send_and_wait("orders", b"a")
+    cluster.grant("alice", "Read", group="billing")
+    async with aiokafka.AIOKafkaConsumer("orders", **alice("aiokafka", "consumer")) as consumer:
+        with pytest.raises(aiokafka.errors.TopicAuthorizationFailedError):
+            await consumer.getone()
+        cluster.grant("alice", "Read", topic="orders")
+        wanted = aiokafka.errors.TopicAuthorizationFailedError
+        while isinstance(record := await outcome(consumer.getone(), wanted), wanted):
+            pass  # Refusals that were fetched before the grant.
+        assert record.value == b"a"
+
+
+async def outcome(awaitable, error_type):
+    try:
+        return await awaitable
+    except error_type as error:
+        return error
+
+
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_a_running_consumer_stops_and_resumes_with_its_acl(cluster, alice, protocol):
+    settings = alice("confluent-kafka", "consumer") | {"group.protocol": protocol}
+    if protocol == "consumer":  # Whose timeouts are the broker's.
+        settings = {k: v for k, v in settings.items() if not k.startswith(("session", "heartbeat"))}
+    cluster.grant("alice", "Read", "Describe", topic="orders", group="billing")
+    cluster.produce("orders", ["a"])
+    consumer = confluent_kafka.Consumer(settings)
+    consumer.subscribe(["orders"])
+
+    def poll():
+        message = consumer.poll(0.1)
+        return message is not None and (message.error() or message.value())
+
+    assert wait_until(poll) == b"a"
+    cluster.revoke("alice", "Read", topic="orders")
+    assert wait_until(poll).code() == CODES.TOPIC_AUTHORIZATION_FAILED
+    cluster.produce("orders", ["b"])
+    cluster.grant("alice", "Read", topic="orders")
+    wait_until(poll, lambda got: got == b"b")
+    consumer.close()
+
+
+def test_a_transaction_needs_its_id_and_its_topic(cluster, alice):
+    settings = alice("confluent-kafka", "producer") | {"transactional.id": "till-1"}
+    with pytest.raises(confluent_kafka.KafkaException, match="TRANSACTIONAL_ID_AUTHORIZATION"):
+        confluent_kafka.Producer(settings).init_transactions(10)
+    cluster.grant("alice", "Write", topic="orders", transactional_id="till-*")
+    producer = confluent_kafka.Producer(settings)
+    producer.init_transactions(10)
+    producer.begin_transaction()
+    producer.produce("orders", b"a")
+    producer.commit_transaction(10)
+    assert cluster.wait_for_records("orders", 1)[0].value == b"a"
+
+
+def test_an_admin_client_is_told_which_topic_it_may_not_create(cluster, alice):
+    cluster.grant("alice", "Create", topic="mine-*")
+    admin = AdminClient(alice("confluent-kafka", "admin"))
+    results = admin.create_topics([NewTopic("theirs"), NewTopic("mine-1")])
+    assert results["theirs"].exception(10).args[0].code() == CODES.TOPIC_AUTHORIZATION_FAILED
+    assert results["mine-1"].exception(10) is None
+    assert list(admin.list_topics(timeout=10).topics) == []  # Create does not imply Describe.
+
+
+def test_up_grants():
+    flags = ["--security", "SASL_PLAINTEXT", "--user", "alice:wonderland"]
+    flags += ["--topic", "a-1", "--topic", "b", "--grant", "alice:Read,Write:topic:a-*"]
+    with (
+        up(*flags, "--grant", "alice:Create") as launched,
+        UserClient(launched.bootstrap_servers) as client,
+    ):
+        client.call(
+            "CreateTopics", topics=[{"name": "a-2", "num_partitions": 1, "replication_factor": 1}]
+        )
+        assert [t.name for t in client.call("Metadata", topics=None).topics] == ["a-1", "a-2"]
