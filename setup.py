@@ -1,38 +1,75 @@
-"""Compile the one per-record loop with mypyc, where that is possible.
+"""Compile the path from socket to disk with mypyc, where that is possible.
 
-The module's source is always installed, and Python prefers a compiled module that lies beside it.
-So a machine with no C compiler loses speed and nothing else. `minikafka --version` says which runs.
+The source is always installed, and Python prefers a compiled module that lies beside it. So a
+machine with no C compiler loses speed and nothing else. `minikafka --version` says which runs.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from setuptools import Extension, setup
 from setuptools.command.build_ext import build_ext
 
-MODULE = "minikafka.wire.record_walk"
-SOURCE = "minikafka/wire/record_walk.py"
+# What every Produce and Fetch passes through. docs/architecture.md has the rules for these modules.
+COMPILED = {
+    "wire": "codec headers records record_walk messages/produce messages/fetch",
+    "host": "host tasks timers clock network disk",
+    "network": "frames socket_server request_channel client",
+    "apis": "kafka_apis produce fetch",
+    "replication": "replica_manager partition replica purgatory fetch_session replica_fetcher",
+    "log": "log validator segment index producer_state epoch_cache",
+    "observe": "timing",
+    "cluster/faults": "network disk",
+}
+SOURCES = [
+    f"minikafka/{package}/{module}.py"
+    for package, modules in COMPILED.items()
+    for module in modules.split()
+]
+LIBRARY = "minikafka._core"
 
 
 class CompileIfPossible(build_ext):
     def run(self):
         self.extensions = []
-        if self.editable_mode or self.inplace:
+        if self.editable_mode or self.inplace or os.environ.get("MINIKAFKA_PURE_PYTHON") == "1":
             return  # A compiled module in the checkout would hide every edit to its source.
         try:
             from mypyc.build import mypycify
 
-            options = ["--config-file=", "--follow-imports=skip", f"--cache-dir={self.build_temp}"]
-            self.distribution.ext_modules = mypycify([*options, SOURCE])
-            compilation = build_ext(self.distribution)
+            options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
+            self.distribution.ext_modules = mypycify(
+                [*options, f"--cache-dir={self.build_temp}", *SOURCES],
+                opt_level="1",  # As fast as 3 here, and built in half the time.
+                debug_level="0",
+                multi_file=True,
+                group_name=LIBRARY,
+            )
+            compilation = CompileOnEveryCore(self.distribution)
             compilation.ensure_finalized()
+            compilation.include_dirs.append("build/minikafka")  # Where the library's header is.
             compilation.run()
         except (Exception, SystemExit) as error:  # mypyc exits on an error.
-            self.warn(f"{MODULE} stays pure Python, because it could not be compiled: {error}")
+            self.warn(f"minikafka stays pure Python, because it could not be compiled: {error}")
             # Half of a build, or what an earlier one left, must not be installed.
             for pattern in "*.so", "*.pyd":
                 for path in Path(self.build_lib).rglob(pattern):
                     path.unlink()
 
 
+class CompileOnEveryCore(build_ext):
+    def build_extensions(self):
+        compile_in_turn = self.compiler.compile
+
+        def compile_at_once(sources, **options):
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                return list(pool.map(lambda each: compile_in_turn([each], **options)[0], sources))
+
+        self.compiler.compile = compile_at_once
+        self.parallel = True
+        super().build_extensions()
+
+
 # The extension stands in for mypyc's, which exist only once the build has begun.
-setup(ext_modules=[Extension(MODULE, [])], cmdclass={"build_ext": CompileIfPossible})
+setup(ext_modules=[Extension(LIBRARY, [])], cmdclass={"build_ext": CompileIfPossible})

@@ -9,10 +9,13 @@ import asyncio
 import sys
 import time
 
+from mypy_extensions import mypyc_attr
+
 TICK_MS = 250
 MAX_GAP_MS = 2 * TICK_MS
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Clock:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.stopwatch = time.perf_counter  # In seconds, for metrics and for taking turns.

@@ -9,12 +9,15 @@ import contextlib
 import errno
 import os
 import shutil
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable
+
+from mypy_extensions import mypyc_attr
 
 # Below this size a plain read is as quick as sendfile, and holds no descriptor open.
 MIN_SLICE_BYTES = 128 * 1024
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Disk:
     def __init__(self, *, durable: bool = True, max_open_files: int = 128) -> None:
         """A disk whose data is thrown away at exit need not be `durable`, and skips fsync."""
@@ -113,6 +116,7 @@ class Disk:
         self._open.pop(file, None)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class File:
     def __init__(self, disk: Disk, path: str) -> None:
         self.path = path
@@ -214,14 +218,14 @@ class FileSlice:
 class Descriptor:
     """Closed when its last holder lets go: the cache, or a slice that a slow client still reads."""
 
-    number = -1
-
     def __init__(self, path: str, *, create: bool = True) -> None:
+        self._close = os.close  # The module `os` may be gone when the interpreter exits.
+        self.number = -1  # If it cannot be opened.
         self.number = os.open(path, os.O_RDWR | (os.O_CREAT if create else 0), 0o666)
 
-    def __del__(self, close: Callable[[int], None] = os.close) -> None:
+    def __del__(self) -> None:
         if self.number >= 0:
-            close(self.number)
+            self._close(self.number)
 
 
 def _fsync(paths: tuple[str, ...]) -> None:

@@ -11,6 +11,8 @@ from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Protocol, cast
 
+from mypy_extensions import mypyc_attr
+
 from minikafka.host.disk import FileSlice
 
 if TYPE_CHECKING:
@@ -33,6 +35,7 @@ class Receiver(Protocol):
 Connect = Callable[[str, int, Callable[["Socket"], Receiver]], Awaitable["Socket"]]
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Network:
     def __init__(self, host: Host) -> None:
         self.host = host
@@ -65,6 +68,7 @@ class Network:
             each.abort()
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Listener:
     def __init__(self, network: Network, address: str, port: int) -> None:
         self._network = network
@@ -111,6 +115,7 @@ def bind(address: str, port: int) -> socket.socket:
     return bound
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Socket(asyncio.BufferedProtocol):
     def __init__(self, network: Network, attach: Callable[[Socket], Receiver]) -> None:
         self.closed = False

@@ -32,13 +32,10 @@ class Task:
 
     def cancel(self) -> None:
         """End the task where it waits. Its `finally` blocks have run when this returns."""
-        self.done = True
-        self._host.tasks.pop(self, None)
-        if not self._running:
-            try:
-                self._coroutine.close()
-            except Exception as error:
-                self._host.report_bug(error)
+        if not self.done:
+            self._finish()
+            if not self._running:
+                self._close()
 
     def _step(self) -> None:
         if self.done:
@@ -47,13 +44,18 @@ class Task:
         try:
             awaited = self._coroutine.send(None)
         except StopIteration:
-            self.done = True
+            self._finish()
         except Exception as error:
-            self.done = True
+            self._finish()
             self._host.report_bug(error)
-        self._running = False
-        if self.done or self._host.killed:
-            self.cancel()
+        else:
+            self._running = False
+            self._suspend(awaited)
+
+    def _suspend(self, awaited: Any) -> None:
+        if self.done or self._host.killed:  # It was cancelled by its own last step.
+            self._finish()
+            self._close()
             return
         self._host.tasks[self] = None
         if awaited is None:
@@ -61,6 +63,16 @@ class Task:
         else:
             awaited._asyncio_future_blocking = False  # How any task tells a future "seen".
             awaited.add_done_callback(self._wake)
+
+    def _finish(self) -> None:
+        self.done = True
+        self._host.tasks.pop(self, None)
+
+    def _close(self) -> None:
+        try:
+            self._coroutine.close()
+        except Exception as error:
+            self._host.report_bug(error)
 
     def _wake(self, awaited: Future[Any] | None = None) -> None:
         if awaited is not None and not awaited.cancelled():

@@ -11,6 +11,8 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from mypy_extensions import mypyc_attr
+
 from minikafka.host import Host
 from minikafka.wire.errors import Errors, KafkaError
 
@@ -20,6 +22,7 @@ if TYPE_CHECKING:
     from minikafka.replication.replica_manager import AppendResult
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class DelayedOperation:
     def __init__(self, host: Host) -> None:
         self.done = host.future()

@@ -18,7 +18,9 @@ import sys
 import threading  # noqa: TID251  Only for a thread-local count: clusters may share a process.
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sized
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Final, Generic, Protocol, Self, TypeVar
+
+from mypy_extensions import mypyc_attr
 
 from minikafka.wire.secrets import shown
 
@@ -28,10 +30,10 @@ MAX_ARRAY_ELEMENTS = 1_000_000
 MAX_REQUEST_ELEMENTS = 250_000  # In all the arrays of a request, with its tagged fields.
 MAX_TAGGED_FIELDS = 1000  # In one struct.
 
-ZERO_UUID = bytes(16)
+ZERO_UUID: Final[bytes] = bytes(16)
 
 # The default of an array argument. None cannot stand for it: a null array is not an empty one.
-NEW_LIST: Any = object()
+NEW_LIST: Final[list[Any]] = []
 
 _INT16 = struct.Struct(">h")
 _INT32 = struct.Struct(">i")
@@ -45,6 +47,7 @@ class MalformedMessageError(ValueError):
 READ_ERRORS = (MalformedMessageError, IndexError, struct.error)
 
 
+@mypyc_attr(native_class=False)
 class _Allowance(threading.local):
     """What the message that this thread is decoding may still hold. Arrays nest, and multiply."""
 
@@ -70,6 +73,7 @@ class Slice(Protocol):
 Chunk = bytes | bytearray | memoryview | Slice
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Structure:
     """A group of fields. One class spans all versions; its slots are the fields in wire order."""
 
@@ -93,6 +97,7 @@ class Structure:
         return f"{type(self).__name__}({fields})"
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Message(Structure):
     """A request, a response, or a record of an internal log."""
 
@@ -136,6 +141,7 @@ Element = TypeVar("Element")
 Format = TypeVar("Format")
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class RequestMessage(Message, Generic[Response]):
     """A request, which knows the class of its response."""
 

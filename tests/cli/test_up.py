@@ -28,7 +28,7 @@ def shape(client, name):
 
 
 def test_version_and_help():
-    assert "record validation: " in minikafka("--version").stdout
+    assert "core: " in minikafka("--version").stdout
     for command in "up", "server", "dump-log":
         assert command in minikafka().stdout
         assert minikafka(command, "--help").stdout.startswith(f"usage: minikafka {command}")

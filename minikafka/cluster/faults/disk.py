@@ -21,7 +21,7 @@ class FaultyDisk(Disk):
     def update(self, rules: Sequence[DiskRule], tally: Tally) -> None:
         self._tally = tally
         if rules != self._rules:
-            self._rules, self._busy_until_ms = rules, 0
+            self._rules, self._busy_until_ms = rules, 0.0
             self._rules_changed.notify()
 
     def check(self, path: str, *, writing: bool) -> None:
