@@ -18,11 +18,11 @@ def emit_module(module: str, structs: list[Struct]) -> str:
         "from __future__ import annotations",
         "",
         "from struct import Struct",
-        "from typing import Self",
+        "from typing import Final",
         "",
         "from minikafka.wire import codec",
         "",
-        *(f'{name} = Struct("{layout}")' for name, layout in sorted(layouts.items())),
+        *(line for each in sorted(layouts.items()) for line in _emit_layout(*each)),
         *classes,
     )
 
@@ -60,6 +60,14 @@ def emit_package() -> str:
         BANNER.format(source="*"),
         '"""One module per API. Nothing is imported here, so each loads on first use."""',
     )
+
+
+def _emit_layout(name: str, layout: str) -> Lines:
+    return [
+        f'{name}: Final = Struct("{layout}")',
+        f"_read{name}: Final = {name}.unpack_from",
+        f"_write{name}: Final = {name}.pack",
+    ]
 
 
 def _emit_class(struct: Struct, layouts: dict[str, str]) -> Lines:

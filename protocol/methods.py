@@ -22,6 +22,7 @@ PYTHON_TYPES = {
 }
 ZERO_VALUES = {"bool": "False", "uuid": "codec.ZERO_UUID", "string": '""', "bytes": 'b""'}
 LITERALS = {"null": "None", "true": "True", "false": "False"}
+WRITE_NO_TAGS = 'out += b"\\0"'
 
 
 class Methods:
@@ -41,10 +42,11 @@ class Methods:
         for step in self.steps:
             body += by_version(self.struct.versions, partial(self._read_step, step))
         body += by_version(self.struct.versions, self._read_tags)
-        body.append(f"return cls({', '.join(field.name for field in self.struct.fields)}), at")
+        name, values = self.struct.name, ", ".join(field.name for field in self.struct.fields)
+        body.append(f"return {name}({values}), at")
         return [
-            "@classmethod",
-            "def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:",
+            "@staticmethod",
+            f"def read_from(data: memoryview, at: int, version: int) -> tuple[{name}, int]:",
             *indent(self._define_flexible(body)),
         ]
 
@@ -67,7 +69,7 @@ class Methods:
         layout = self._layout(fields)
         targets = ", ".join(field.name for field in fields)
         return [
-            f"{targets}{',' * (len(fields) == 1)} = {layout}.unpack_from(data, at)",
+            f"{targets}{',' * (len(fields) == 1)} = _read{layout}(data, at)",
             f"at += {calcsize(self.layouts[layout])}",
         ]
 
@@ -85,7 +87,9 @@ class Methods:
 
     def _read_field(self, field: Field, version: int, source: str, end: str) -> Lines:
         if field.is_fixed_width:
-            return [f"{field.name}, = {self._layout([field])}.unpack_from({source})"]
+            return [f"{field.name}, = _read{self._layout([field])}({source})"]
+        if field.is_array and field.is_struct and field.tag is None and not field.nullable_versions:
+            return self._read_structs(field)
         if field.is_array:
             call = f"codec.read_array({source}, flexible, {self._element_reader(field)})"
         elif not field.is_struct:
@@ -99,6 +103,17 @@ class Methods:
             error = f'codec.unexpected_null("{field.name}")'
             lines += [f"if {field.name} is None:", f"    raise {error}"]
         return lines
+
+    def _read_structs(self, field: Field) -> Lines:
+        """The commonest array has a loop of its own, in which compiled calls are direct."""
+        name = field.name
+        return [
+            f'{name}_count, at = codec.read_count(data, at, flexible, "{name}")',
+            f"{name} = []",
+            f"for _ in range({name}_count):",
+            f"    {name}_element, at = {field.type}.read_from(data, at, version)",
+            f"    {name}.append({name}_element)",
+        ]
 
     def _element_reader(self, field: Field) -> str:
         if field.is_struct:
@@ -121,20 +136,22 @@ class Methods:
         if not fields[0].is_fixed_width:
             return self._write_field(fields[0], version, "out")
         values = ", ".join(f"self.{field.name}" for field in fields)
-        return [f"out += {self._layout(fields)}.pack({values})"]
+        return [f"out += _write{self._layout(fields)}({values})"]
 
     def _write_tags(self, version: int) -> Lines:
         if version not in self.struct.flexible_versions:
             return []
         tagged = self._tagged_in(version)
         if not tagged:
-            return ["out.append(0)"]
+            return [WRITE_NO_TAGS]
         lines = ["tags = {}"]
         for tag, field in tagged.items():
             write = [f"tags[{tag}] = tagged = bytearray()"]
             write += self._write_field(field, version, "tagged")
             lines += [f"if {_differs_from_default(field)}:", *indent(write)]
-        return [*lines, "if tags:", "    codec.write_tags(out, tags)", "else:", "    out.append(0)"]
+        lines.append("codec.write_tags(out, tags)")
+        any_tag = " or ".join(map(_differs_from_default, tagged.values()))
+        return [f"if {any_tag}:", *indent(lines), "else:", f"    {WRITE_NO_TAGS}"]
 
     def _write_field(self, field: Field, version: int, out: str) -> Lines:
         value = f"self.{field.name}"
@@ -156,7 +173,7 @@ class Methods:
         if field.is_struct:
             return f"{value}.write_to({out}, chunks, version)"
         if field.type in FIXED_FORMATS:
-            return f"{out} += {self._layout([field])}.pack({value})"
+            return f"{out} += _write{self._layout([field])}({value})"
         if field.type == "records":
             return f"codec.write_records({out}, chunks, {value}, flexible)"
         return f"codec.write_{field.type}({out}, {value}, flexible)"

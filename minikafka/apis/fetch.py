@@ -4,6 +4,8 @@ Consumers and followers send the same request. A follower adds its broker id, wh
 past the high watermark and makes its offset count toward moving it.
 """
 
+from typing import Final
+
 from minikafka.broker import Broker
 from minikafka.network.request_channel import Request
 from minikafka.observe.timing import Occupancy
@@ -18,16 +20,13 @@ from minikafka.wire.messages.fetch import (
     PartitionData,
 )
 
-READ_COMMITTED = 1
-DEBUGGING_REPLICA_ID = -2
-FIRST_VERSION_SERVED_BY_FOLLOWERS = 11
-FIRST_VERSION_WITH_LEADER_HINTS = 16
-WRONG_LEADER = (Errors.NOT_LEADER_OR_FOLLOWER, Errors.FENCED_LEADER_EPOCH)
+FIRST_VERSION_WITH_LEADER_HINTS: Final = 16
+WRONG_LEADER: Final = (Errors.NOT_LEADER_OR_FOLLOWER, Errors.FENCED_LEADER_EPOCH)
 
 
 async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchResponse:
     replicas, sessions = broker.replica_manager, broker.replica_manager.fetch_sessions
-    params = _params(broker, request)
+    params = FetchParams(request.body, request.version, request.connection.listener, broker.config)
     request.kind = "FetchFollower" if params.is_follower else "FetchConsumer"
     try:
         session = sessions.open(request.body, request.version, params)
@@ -61,34 +60,13 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
         response.responses[-1].partitions.append(data)
         if data.records and target.partition and not params.is_follower:
             target.partition.bytes_out += len(data.records)
-        if data.error_code in WRONG_LEADER and request.version >= FIRST_VERSION_WITH_LEADER_HINTS:
+        if (
+            data.error_code
+            and data.error_code in WRONG_LEADER
+            and request.version >= FIRST_VERSION_WITH_LEADER_HINTS
+        ):
             _name_the_leader(broker, request.connection.listener, response, target, data)
     return response
-
-
-def _params(broker: Broker, request: Request[FetchRequest]) -> FetchParams:
-    body, version = request.body, request.version
-    replica_id, replica_epoch = body.replica_id, -1
-    if body.replica_state:
-        replica_id, replica_epoch = body.replica_state.replica_id, body.replica_state.replica_epoch
-    is_follower = replica_id >= 0
-    old_consumer = (
-        version < FIRST_VERSION_SERVED_BY_FOLLOWERS and replica_id != DEBUGGING_REPLICA_ID
-    )
-    max_bytes = max(0, min(body.max_bytes, broker.config.fetch_max_bytes))
-    return FetchParams(
-        is_follower,
-        replica_id,
-        replica_epoch,
-        is_follower or old_consumer,
-        body.isolation_level == READ_COMMITTED and not is_follower,
-        min(body.min_bytes, max(max_bytes, 1)),
-        max_bytes,
-        body.max_wait_ms,
-        body.rack_id,
-        request.connection.listener,
-        is_follower and broker.config.replica_selector_class is not None,
-    )
 
 
 def _name_the_leader(

@@ -12,7 +12,7 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable
 from functools import cache
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 from minikafka.network.request_channel import Handle, Request
 from minikafka.wire.api_keys import API_SPECS, ApiKeys, versions_of
@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 Handler = Callable[["Broker", Request[Any]], Awaitable[Message | None]]
 
-HANDLED = (
+HANDLED: Final = (
     ApiKeys.PRODUCE,
     ApiKeys.FETCH,
     ApiKeys.LIST_OFFSETS,
@@ -69,7 +69,7 @@ HANDLED = (
     ApiKeys.ALTER_REPLICA_LOG_DIRS,
     ApiKeys.DESCRIBE_ACLS,
 )
-FORWARDED = (
+FORWARDED: Final = (
     ApiKeys.CREATE_TOPICS,
     ApiKeys.DELETE_TOPICS,
     ApiKeys.CREATE_ACLS,

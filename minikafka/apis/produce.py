@@ -5,6 +5,8 @@ until the whole ISR has the batch. None of them waits for the disk. Each partiti
 by itself.
 """
 
+from typing import Final
+
 from minikafka.broker import Broker
 from minikafka.host import Turn
 from minikafka.log.validator import AppendOrigin, RecordValidationError, single_batch
@@ -26,9 +28,9 @@ from minikafka.wire.messages.produce import (
 from minikafka.wire.records import TRANSACTIONAL, RecordBatch
 from minikafka.wire.topics import INTERNAL_TOPICS
 
-FIRST_VERSION_WITH_ZSTD = 7
-FIRST_VERSION_WITH_TOPIC_IDS = 13
-INTERNAL_CLIENT_ID = "__admin_client"
+FIRST_VERSION_WITH_ZSTD: Final = 7
+FIRST_VERSION_WITH_TOPIC_IDS: Final = 13
+INTERNAL_CLIENT_ID: Final = "__admin_client"
 
 
 async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceResponse | None:
@@ -41,10 +43,11 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
     request.keeps_handler = True
     turn = Turn(broker.host)
     for topic in body.topic_data:
-        answers = [PartitionProduceResponse(data.index, 0, -1) for data in topic.partition_data]
+        answers: list[PartitionProduceResponse] = []
         response.responses.append(TopicProduceResponse(topic.name, topic.topic_id, answers))
         name = topic.name
-        for data, answer in zip(topic.partition_data, answers, strict=True):
+        for data in topic.partition_data:
+            answers.append(answer := PartitionProduceResponse(data.index, 0, -1))
             if turn.is_over():  # A small batch may have been a large one, compressed.
                 await turn.wait_for_next()
             try:
@@ -65,7 +68,8 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
     if body.acks == -1:
         await replicas.await_replication(writes, body.timeout_ms)
     for write, answer in writes.items():
-        answer.base_offset, _, answer.log_append_time_ms = write.info
+        answer.base_offset = write.info.first_offset
+        answer.log_append_time_ms = write.info.log_append_time_ms
         answer.log_start_offset = write.partition.log.log_start_offset
         if write.error:
             _fail(broker, request, response, write.partition.key.topic, answer, write.error)

@@ -8,18 +8,25 @@ retention), and include every jump.
 import asyncio
 import sys
 import time
+from functools import partial
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-TICK_MS = 250
-MAX_GAP_MS = 2 * TICK_MS
+TICK_MS: Final = 250
+MAX_GAP_MS: Final = 2 * TICK_MS
+
+if sys.platform == "win32":
+    _wall_clock_ns = time.time_ns
+else:
+    _wall_clock_ns = partial(time.clock_gettime_ns, time.CLOCK_REALTIME)
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Clock:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
         self.stopwatch = time.perf_counter  # In seconds, for metrics and for taking turns.
-        self._loop = loop
+        self.loop_seconds = loop.time
         self.jumps: list[tuple[int, int]] = []  # when, how far
         self._last_read_ms = self.elapsed_ms()
         self._monotonic_ms = 0
@@ -28,7 +35,7 @@ class Clock:
         return wall_clock_ms()
 
     def elapsed_ms(self) -> int:
-        return int(self._loop.time() * 1000)
+        return int(self.loop_seconds() * 1000)
 
     def monotonic_ms(self) -> int:
         """Time that this node has witnessed.
@@ -36,7 +43,7 @@ class Clock:
         A running node reads it every TICK_MS. A longer gap means that the node itself stood still
         (a breakpoint, a busy machine), and it must not blame its peers for their silence.
         """
-        elapsed_ms = int(self._loop.time() * 1000)
+        elapsed_ms = self.elapsed_ms()
         if elapsed_ms != self._last_read_ms:
             self._monotonic_ms += min(elapsed_ms - self._last_read_ms, MAX_GAP_MS)
             self._last_read_ms = elapsed_ms
@@ -59,6 +66,4 @@ class Clock:
 
 def wall_clock_ms() -> int:
     """The system's own time. A test may have frozen `time.time`, but not for its C clients."""
-    if sys.platform == "win32":
-        return time.time_ns() // 1_000_000
-    return time.clock_gettime_ns(time.CLOCK_REALTIME) // 1_000_000
+    return _wall_clock_ns() // 1_000_000

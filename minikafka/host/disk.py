@@ -10,11 +10,12 @@ import errno
 import os
 import shutil
 from collections.abc import Awaitable
+from typing import Final
 
 from mypy_extensions import mypyc_attr
 
 # Below this size a plain read is as quick as sendfile, and holds no descriptor open.
-MIN_SLICE_BYTES = 128 * 1024
+MIN_SLICE_BYTES: Final = 128 * 1024
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)

@@ -11,7 +11,7 @@ import random
 import traceback
 from collections import deque
 from collections.abc import Callable, Coroutine
-from typing import Any
+from typing import Any, Final
 
 from minikafka.host.clock import TICK_MS, Clock
 from minikafka.host.disk import Disk
@@ -21,9 +21,9 @@ from minikafka.host.tasks import Task
 from minikafka.host.timers import PeriodicCheck, Timer, TimerQueue
 from minikafka.observe.timing import Timing
 
-MIN_PAUSE_MS = 50
+MIN_PAUSE_MS: Final = 50
 # Out of descriptors or memory, or a name that differs from another only in case.
-NOT_THE_DISKS_FAULT = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EEXIST
+NOT_THE_DISKS_FAULT: Final = errno.EMFILE, errno.ENFILE, errno.ENOMEM, errno.EEXIST
 
 
 class Host:
@@ -39,6 +39,7 @@ class Host:
     ) -> None:
         self.name = name
         self.loop = asyncio.get_running_loop()
+        self._create_future = self.loop.create_future
         self.clock = clock(self.loop)
         self.disk = disk or Disk()
         self.on_disk_failure: Callable[[str], None] = lambda path: None
@@ -70,7 +71,7 @@ class Host:
         return Task(self, coroutine)
 
     def future(self) -> asyncio.Future[Any]:
-        return self.loop.create_future()
+        return self._create_future()
 
     def call_later(self, delay_ms: float, callback: Callable[[], object]) -> Timer:
         """A timer in real time, for whatever a client also times: polls, sessions, back-offs."""

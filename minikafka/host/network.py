@@ -6,10 +6,10 @@ import asyncio
 import os
 import socket
 from collections import deque
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Protocol, cast
+from typing import TYPE_CHECKING, Final, Protocol, cast
 
 from mypy_extensions import mypyc_attr
 
@@ -19,8 +19,10 @@ if TYPE_CHECKING:
     from minikafka.host.host import Host
     from minikafka.wire.codec import Chunk
 
-BACKLOG = 1024
-SEND_BUFFER_BYTES = 64 * 1024  # More than this waiting for the kernel makes a socket congested.
+BACKLOG: Final = 1024
+SEND_BUFFER_BYTES: Final = (
+    64 * 1024
+)  # More than this waiting for the kernel makes a socket congested.
 
 
 class Receiver(Protocol):
@@ -132,10 +134,10 @@ class Socket(asyncio.BufferedProtocol):
         """Whether the peer reads more slowly than we write."""
         return self._buffer_full or bool(self._unsent)
 
-    def send(self, chunks: Sequence[Chunk]) -> None:
+    def send(self, chunks: list[Chunk]) -> None:
         if self.closed:
             return
-        if self._unsent or FileSlice in map(type, chunks):
+        if self._unsent or any(isinstance(chunk, FileSlice) for chunk in chunks):
             self._unsent += chunks
             self._drain()
         elif len(chunks) == 1:
@@ -174,11 +176,10 @@ class Socket(asyncio.BufferedProtocol):
 
     def _drain(self) -> None:
         """Write until the peer falls behind. What is left stays in files, and costs no memory."""
-        zero_copy = any(isinstance(chunk, FileSlice) for chunk in self._unsent)
         try:
             while self._unsent and not (self._buffer_full or self.closed):
                 chunk = self._unsent.popleft()
-                sent = self._send_directly(chunk) if zero_copy else 0
+                sent = self._send_directly(chunk)
                 if sent == len(chunk):
                     continue
                 if isinstance(chunk, FileSlice):

@@ -9,20 +9,22 @@ from __future__ import annotations
 
 from asyncio import Future
 from collections.abc import Callable, Coroutine
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Final
 
 if TYPE_CHECKING:
     from minikafka.host.host import Host
 
-TURN_SECONDS = 0.01
+TURN_SECONDS: Final = 0.01
+RETURNED: Final = object()
 
 
 class Task:
-    __slots__ = ("_coroutine", "_host", "_running", "done")
+    __slots__ = ("_coroutine", "_host", "_running", "_steps", "done")
 
     def __init__(self, host: Host, coroutine: Coroutine[Any, Any, object]) -> None:
         self._host = host
         self._coroutine = coroutine
+        self._steps = coroutine.__await__()
         self._running = False
         self.done = False
         if host.killed:
@@ -42,14 +44,14 @@ class Task:
             return
         self._running = True
         try:
-            awaited = self._coroutine.send(None)
-        except StopIteration:
-            self._finish()
+            awaited = next(self._steps, RETURNED)
         except Exception as error:
-            self._finish()
+            awaited = RETURNED
             self._host.report_bug(error)
+        self._running = False
+        if awaited is RETURNED:
+            self._finish()
         else:
-            self._running = False
             self._suspend(awaited)
 
     def _suspend(self, awaited: Any) -> None:
@@ -66,7 +68,8 @@ class Task:
 
     def _finish(self) -> None:
         self.done = True
-        self._host.tasks.pop(self, None)
+        if self in self._host.tasks:
+            del self._host.tasks[self]
 
     def _close(self) -> None:
         try:

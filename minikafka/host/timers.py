@@ -9,15 +9,15 @@ from __future__ import annotations
 
 from collections.abc import Callable, Coroutine
 from itertools import takewhile
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 if TYPE_CHECKING:
     from minikafka.host.host import Host
     from minikafka.host.tasks import Task
 
-HELD_RETRY_MS = 50
-MAX_IDLE_QUEUES = 64
-RESOLUTION_SECONDS = 0.0005
+HELD_RETRY_MS: Final = 50
+MAX_IDLE_QUEUES: Final = 64
+RESOLUTION_SECONDS: Final = 0.0005
 
 
 class Timer:
@@ -26,7 +26,7 @@ class Timer:
     def __init__(self, host: Host, delay_ms: float, callback: Callable[[], object]) -> None:
         self.callback = callback
         self._queue = host.timers.get(delay_ms) or TimerQueue(host, delay_ms)
-        self._queue.due[self] = host.loop.time() + delay_ms / 1000
+        self._queue.due[self] = host.clock.loop_seconds() + delay_ms / 1000
 
     def cancel(self) -> None:
         queue = self._queue

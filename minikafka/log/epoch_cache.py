@@ -11,12 +11,12 @@ Mirrors Kafka's LeaderEpochFileCache.
 
 from bisect import bisect_right
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from minikafka.host import Disk
 from minikafka.log.checkpoint import read_checkpoint, write_checkpoint
 
-UNDEFINED = -1
+UNDEFINED: Final = -1
 
 
 class EpochEntry(NamedTuple):

@@ -11,13 +11,14 @@ keep the newest entries in a buffer and search the rest in the page cache.
 from bisect import bisect_left, bisect_right
 from contextlib import suppress
 from struct import Struct
+from typing import Final
 
 from minikafka.host import Disk, File
 from minikafka.log.producer_state import AbortedTransaction
 
-OFFSET_ENTRY = Struct(">ii")  # A batch's last offset, relative to the segment; its position.
-TIME_ENTRY = Struct(">qi")  # The largest timestamp so far; the relative offset of its batch.
-ABORTED_ENTRY = Struct(">2xqqqq")
+OFFSET_ENTRY: Final = Struct(">ii")  # A batch's last offset, relative to the segment; its position.
+TIME_ENTRY: Final = Struct(">qi")  # The largest timestamp so far; the relative offset of its batch.
+ABORTED_ENTRY: Final = Struct(">2xqqqq")
 
 
 class Index:

@@ -16,7 +16,7 @@ from bisect import bisect_right
 from collections.abc import Iterator
 from contextlib import suppress
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Final
 
 from minikafka.config import LogConfig
 from minikafka.host import Host
@@ -37,13 +37,16 @@ from minikafka.wire.records import (
 )
 from minikafka.wire.topics import TopicPartition
 
-_base_offset = attrgetter("base_offset")
+_base_offset: Final = attrgetter("base_offset")
 
 
-class LogAppendInfo(NamedTuple):
-    first_offset: int
-    last_offset: int
-    log_append_time_ms: int
+class LogAppendInfo:
+    __slots__ = ("first_offset", "last_offset", "log_append_time_ms")
+
+    def __init__(self, first_offset: int, last_offset: int, log_append_time_ms: int) -> None:
+        self.first_offset = first_offset
+        self.last_offset = last_offset
+        self.log_append_time_ms = log_append_time_ms
 
 
 class Log:
@@ -183,8 +186,11 @@ class Log:
         first, *later = self.segments_from(start)
         largest = first.max_timestamp
         if largest != NO_TIMESTAMP and not first.find_timestamp(largest, start):  # Deleted.
-            records = (r for b in first.batches(first.position_of(start)) for r in b.records())
-            largest = max((r.timestamp for r in records if r.offset >= start), default=NO_TIMESTAMP)
+            largest = NO_TIMESTAMP
+            for batch in first.batches(first.position_of(start)):
+                largest = max(
+                    [largest, *[r.timestamp for r in batch.records() if r.offset >= start]]
+                )
         largest = max([largest, *(segment.max_timestamp for segment in later)])
         return None if largest == NO_TIMESTAMP else self.find_timestamp(largest)
 

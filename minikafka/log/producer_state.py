@@ -10,21 +10,31 @@ Mirrors Kafka's ProducerStateManager and ProducerAppendInfo.
 
 from collections import deque
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from minikafka.log.validator import AppendOrigin
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.records import CONTROL, MAX_INT32, NO_TIMESTAMP, TRANSACTIONAL, RecordBatch
 
-BATCHES_TO_RETAIN = 5  # Which is why an idempotent producer has at most five requests in flight.
+BATCHES_TO_RETAIN: Final = (
+    5  # Which is why an idempotent producer has at most five requests in flight.
+)
 
 
-class BatchMetadata(NamedTuple):
-    first_sequence: int
-    last_sequence: int
-    first_offset: int
-    last_offset: int
-    timestamp: int
+class BatchMetadata:
+    __slots__ = ("first_offset", "first_sequence", "last_offset", "last_sequence", "timestamp")
+
+    def __init__(
+        self,
+        first_sequence: int,
+        last_sequence: int,
+        first_offset: int,
+        last_offset: int,
+        timestamp: int,
+    ) -> None:
+        self.first_sequence, self.last_sequence = first_sequence, last_sequence
+        self.first_offset, self.last_offset = first_offset, last_offset
+        self.timestamp = timestamp
 
 
 class AbortedTransaction(NamedTuple):
@@ -89,7 +99,10 @@ class ProducerStateManager:
             expected = (state.last_sequence + 1) & MAX_INT32 if same_epoch else 0
             if batch.base_sequence != expected:
                 for earlier in state.batches if same_epoch else ():
-                    if earlier[:2] == (batch.base_sequence, batch.last_sequence):
+                    if (
+                        earlier.first_sequence == batch.base_sequence
+                        and earlier.last_sequence == batch.last_sequence
+                    ):
                         return earlier
                 raise KafkaError(
                     Errors.OUT_OF_ORDER_SEQUENCE_NUMBER,
@@ -186,6 +199,8 @@ class ProducerStateManager:
         return AbortedTransaction(batch.producer_id, first_offset, batch.base_offset, stable_offset)
 
     def first_unstable_offset(self) -> int | None:
+        if not (self.open_transactions or self._unreplicated):
+            return None
         oldest_open = next(iter(self.open_transactions.values()), None)
         if not self._unreplicated:
             return oldest_open

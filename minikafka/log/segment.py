@@ -9,6 +9,7 @@ Mirrors Kafka's LogSegment.
 
 from collections.abc import Iterator
 from struct import Struct
+from typing import Final
 
 from crc32c import crc32c
 
@@ -24,10 +25,10 @@ from minikafka.wire.records import (
     RecordBatch,
 )
 
-RECENT_BATCHES = 64
-READ_AHEAD_BYTES = 4096 + HEADER_SIZE  # The usual distance between two index entries.
+RECENT_BATCHES: Final = 64
+READ_AHEAD_BYTES: Final = 4096 + HEADER_SIZE  # The usual distance between two index entries.
 # Size of the log, times of its first and last write; then a CRC-32C of these and the indexes.
-SEAL = Struct(">qqq")
+SEAL: Final = Struct(">qqq")
 
 
 class LogSegment:

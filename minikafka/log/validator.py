@@ -8,6 +8,8 @@ Mirrors Kafka's LogValidator, and the checks in ProduceRequest and UnifiedLog th
 """
 
 from enum import Enum
+from struct import Struct
+from typing import Final
 
 from minikafka.config import LogConfig
 from minikafka.wire.compression import (
@@ -28,10 +30,12 @@ from minikafka.wire.records import (
     RecordBatch,
 )
 
-MAGIC_POSITION = 16
-SMALLEST_LENGTH = 14  # Of a message in any format that Kafka has had.
-MAX_INT64 = 2**63 - 1
-MAX_RECORD_ERRORS = 1000
+MAGIC_POSITION: Final = 16
+SMALLEST_LENGTH: Final = 14  # Of a message in any format that Kafka has had.
+MAX_INT64: Final = 2**63 - 1
+MAX_RECORD_ERRORS: Final = 1000
+
+_read_length: Final = Struct(">8xi").unpack_from
 
 
 class AppendOrigin(Enum):
@@ -67,7 +71,7 @@ def _first_batch_size(records: memoryview) -> int:
     """Zero if the batch is not all there."""
     if len(records) < LOG_OVERHEAD:
         return 0
-    length = int.from_bytes(records[8:LOG_OVERHEAD], signed=True)
+    length: int = _read_length(records)[0]
     if length < SMALLEST_LENGTH:
         raise KafkaError(Errors.CORRUPT_MESSAGE, f"A batch cannot be {length} bytes long.")
     if len(records) > MAGIC_POSITION and records[MAGIC_POSITION] > MAGIC:

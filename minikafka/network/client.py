@@ -6,7 +6,7 @@ share a process. Mirrors Kafka's NetworkClient and NodeToControllerChannelManage
 
 from asyncio import Future
 from collections import deque
-from typing import Any
+from typing import Any, Final
 
 from minikafka.host import Host, Socket
 from minikafka.network.frames import FrameBuffer
@@ -15,8 +15,8 @@ from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.headers import frame_request, read_response
 from minikafka.wire.records import MAX_INT32
 
-MIN_BACKOFF_MS = 2
-MAX_BACKOFF_MS = 250
+MIN_BACKOFF_MS: Final = 2
+MAX_BACKOFF_MS: Final = 250
 
 
 class NetworkClient:
@@ -88,7 +88,6 @@ class _Link:
         self.awaited: deque[tuple[Future[Any], type[Message], int]] = deque()
         self._correlation_id = 0
         self._frames = FrameBuffer(MAX_INT32)
-        self.get_buffer = self._frames.get_buffer
         host.spawn(self._connect(address))
 
     def submit(
@@ -120,6 +119,9 @@ class _Link:
             socket.abort()
         else:
             socket.send(self._unsent)
+
+    def get_buffer(self) -> memoryview:
+        return self._frames.get_buffer()
 
     def buffer_updated(self, size: int) -> None:
         self._frames.received(size)

@@ -8,13 +8,16 @@ Mirrors Kafka's NetworkReceive.
 """
 
 from struct import Struct
+from typing import Final
 
 from minikafka.wire.codec import MalformedMessageError
 
-SIZE = Struct(">i")
-INITIAL_BYTES = 4 * 1024
-READ_AHEAD_BYTES = 256 * 1024
-KEEP_BYTES = 4 * 1024 * 1024  # A larger buffer is let go once the frames are small again.
+SIZE_BYTES: Final = 4
+INITIAL_BYTES: Final = 4 * 1024
+READ_AHEAD_BYTES: Final = 256 * 1024
+KEEP_BYTES: Final = 4 * 1024 * 1024  # A larger buffer is let go once the frames are small again.
+
+_read_size: Final = Struct(">i").unpack_from
 
 
 class FrameBuffer:
@@ -30,12 +33,12 @@ class FrameBuffer:
 
     def next_frame(self) -> memoryview | None:
         """The next whole frame. It may be overwritten after the next `get_buffer`."""
-        if self._end - self._start < SIZE.size:
+        if self._end - self._start < SIZE_BYTES:
             return None
-        (size,) = SIZE.unpack_from(self._buffer, self._start)
+        size: int = _read_size(self._buffer, self._start)[0]
         if not 0 <= size <= self.max_frame_bytes:
             raise MalformedMessageError(self._explain(size))
-        self._frame_bytes = SIZE.size + size
+        self._frame_bytes = SIZE_BYTES + size
         end = self._start + self._frame_bytes
         if end > self._end:
             return None
@@ -44,7 +47,7 @@ class FrameBuffer:
 
     def next_api_key(self) -> int | None:
         """What kind of request comes next, which is known long before all of it is here."""
-        start = self._start + SIZE.size
+        start = self._start + SIZE_BYTES
         if self._end < start + 2:
             return None
         return self._buffer[start] << 8 | self._buffer[start + 1]
@@ -53,7 +56,9 @@ class FrameBuffer:
         """Where the next bytes from the socket should go."""
         capacity, held = len(self._buffer), self._end - self._start
         # Reading far past a large frame would mean moving much of the next one to the front.
-        wanted = max(self._frame_bytes + SIZE.size if held else 0, held + 1, READ_AHEAD_BYTES)
+        wanted = READ_AHEAD_BYTES
+        if held:
+            wanted = max(wanted, max(self._frame_bytes + SIZE_BYTES, held + 1))
         if held == capacity or (self._end == capacity < wanted):
             self._move_to(memoryview(bytearray(2 * capacity)))
         elif held == 0:
@@ -77,7 +82,7 @@ class FrameBuffer:
         self._buffer, self._start, self._end = buffer, 0, held
 
     def _explain(self, size: int) -> str:
-        first = bytes(self._buffer[self._start : self._start + SIZE.size])
+        first = bytes(self._buffer[self._start : self._start + SIZE_BYTES])
         if first.startswith(b"\x16\x03"):
             return "it began a TLS handshake, and this listener has no TLS"
         if first in (b"GET ", b"POST", b"HEAD", b"PUT "):

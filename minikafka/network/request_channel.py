@@ -80,14 +80,14 @@ class RequestChannel:
         self.handler = KafkaRequestHandler(host, config, handle, self._dispatch)
         self._config = config
         self._stopwatch = host.clock.stopwatch
-        self._blocked: dict[Callable[[], None], None] = {}
+        self._blocked: dict[Connection, None] = {}
         self._dispatching = False
 
-    def has_room(self, try_again: Callable[[], None]) -> bool:
-        """If the queue is full, `try_again` is called once it no longer is."""
+    def has_room(self, connection: Connection) -> bool:
+        """If the queue is full, the connection is processed again once it no longer is."""
         if len(self.queue) < self._config.queued_max_requests:
             return True
-        self._blocked[try_again] = None
+        self._blocked[connection] = None
         return False
 
     def send_request(self, request: Request[Any]) -> None:
@@ -104,8 +104,9 @@ class RequestChannel:
             while self.queue and self.handler.has_free_slot():
                 self.handler.run(self.queue.popleft())
                 while self._blocked and len(self.queue) < self._config.queued_max_requests:
-                    del self._blocked[try_again := next(iter(self._blocked))]
-                    try_again()
+                    connection = next(iter(self._blocked))
+                    del self._blocked[connection]
+                    connection.process()
             self._dispatching = False
 
 

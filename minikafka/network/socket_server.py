@@ -11,10 +11,9 @@ before it, so that acks=all writes overlap instead of each waiting a whole round
 Mirrors Kafka's SocketServer, Acceptor and Processor, with the event loop for their threads.
 """
 
-from collections import deque
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any
+from typing import Any, Final
 
 from minikafka.config import BrokerConfig, Endpoint
 from minikafka.host import Host, Receiver, Socket, Turn
@@ -24,9 +23,9 @@ from minikafka.wire.api_keys import API_SPECS, ApiKeys, request_type
 from minikafka.wire.codec import MalformedMessageError
 from minikafka.wire.headers import read_request_header
 
-ANONYMOUS = "User:ANONYMOUS"
-MAX_PIPELINED_PRODUCES = 5
-PRODUCE = ApiKeys.PRODUCE.value
+ANONYMOUS: Final = "User:ANONYMOUS"
+MAX_PIPELINED_PRODUCES: Final = 5
+PRODUCE: Final = ApiKeys.PRODUCE.value
 
 
 class SocketServer:
@@ -81,12 +80,11 @@ class Connection:
         self.principal = ANONYMOUS
         # Sees each frame first, and says whether it has dealt with it.
         self.authenticator: Callable[[memoryview], bool] | None = None
-        self.in_flight: deque[Request[Any]] = deque()
+        self.in_flight: list[Request[Any]] = []
         self.was_active = True
         self.idle_since_ms = 0
         self._server = server
         self._frames = FrameBuffer(server.config.socket_request_max_bytes)
-        self.get_buffer = self._frames.get_buffer
         self._processing = self._closed = self._resting = False
         self._throttles = 0
         server.connections[self] = None
@@ -99,6 +97,9 @@ class Connection:
     def limit_frames(self, max_bytes: int, setting: str) -> None:
         self._frames.max_frame_bytes, self._frames.limit_name = max_bytes, setting
 
+    def get_buffer(self) -> memoryview:
+        return self._frames.get_buffer()
+
     def buffer_updated(self, size: int) -> None:
         self.was_active = True
         self._frames.received(size)
@@ -109,16 +110,18 @@ class Connection:
         if self._processing:
             return  # A handler that we are running has finished; the loop below will notice.
         self._processing = True
-        in_flight, turn = self.in_flight, Turn(self._server.host)
+        in_flight, turn = self.in_flight, None
         try:
             while not self._closed:
                 while in_flight and in_flight[0].response is not None:
-                    self.socket.send(in_flight.popleft().response or ())
+                    self.socket.send(in_flight.pop(0).response or [])
                 if not self._frames or self._is_muted() or not (request := self._next_request()):
                     break
                 in_flight.append(request)
+                if turn is None and self._frames:
+                    turn = Turn(self._server.host)
                 self._server.request_channel.send_request(request)
-                if self._frames and turn.is_over():
+                if turn and self._frames and turn.is_over():
                     self._server.host.spawn(self._rest(turn))
         except MalformedMessageError as error:
             self.close(str(error))
@@ -126,13 +129,12 @@ class Connection:
             self._processing = False
 
         if in_flight and (cut_short := in_flight[0].cut_short):
-            follower_wants_more = self._frames and in_flight[0].kind == "FetchFollower"
+            follower_wants_more = len(self._frames) > 0 and in_flight[0].kind == "FetchFollower"
             if follower_wants_more or self.socket.closed:
                 cut_short()
         # A Produce's records are a view of the frame buffer until they are in the log.
-        pinned = (
-            in_flight and in_flight[-1].header.api_key == PRODUCE and not in_flight[-1].appended
-        )
+        last = in_flight[-1] if in_flight else None
+        pinned = last is not None and last.header.api_key == PRODUCE and not last.appended
         backlog = len(self._frames) >= READ_AHEAD_BYTES and self._is_muted()
         self.socket.want_input(not (pinned or backlog))
 
@@ -155,7 +157,7 @@ class Connection:
     def _is_muted(self) -> bool:
         if self._resting or self._throttles:
             return True
-        if self.socket.congested or not self._server.request_channel.has_room(self.process):
+        if self.socket.congested or not self._server.request_channel.has_room(self):
             return True
         return bool(self.in_flight) and not (
             self.in_flight[-1].appended

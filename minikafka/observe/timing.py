@@ -1,8 +1,8 @@
 """The little that the hot path does for metrics: add up how long things took."""
 
-from bisect import bisect_left
+from typing import Final
 
-BUCKET_SECONDS = (0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30)
+BUCKET_SECONDS: Final = [0.001, 0.005, 0.025, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0]
 
 
 class Timing:
@@ -14,7 +14,10 @@ class Timing:
 
     def add(self, seconds: float) -> None:
         self.seconds += seconds
-        self.buckets[bisect_left(BUCKET_SECONDS, seconds)] += 1
+        bucket = 0
+        while bucket < len(BUCKET_SECONDS) and seconds > BUCKET_SECONDS[bucket]:
+            bucket += 1
+        self.buckets[bucket] += 1
 
 
 class Occupancy:

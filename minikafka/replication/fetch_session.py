@@ -11,7 +11,7 @@ Mirrors Kafka's FetchSession, FetchSessionCache and FetchManager.
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Final
 
 from minikafka.config import BrokerConfig
 from minikafka.host import Host
@@ -23,25 +23,37 @@ if TYPE_CHECKING:
     from minikafka.replication.partition import Partition
     from minikafka.replication.purgatory import DelayedFetch
 
-NO_SESSION = 0
-INITIAL_EPOCH = 0
-FINAL_EPOCH = -1
-EVICTION_MS = 120_000
-FIRST_VERSION_WITH_TOPIC_IDS = 13
+NO_SESSION: Final = 0
+INITIAL_EPOCH: Final = 0
+FINAL_EPOCH: Final = -1
+EVICTION_MS: Final = 120_000
+READ_COMMITTED: Final = 1
+DEBUGGING_REPLICA_ID: Final = -2
+FIRST_VERSION_SERVED_BY_FOLLOWERS: Final = 11
+FIRST_VERSION_WITH_TOPIC_IDS: Final = 13
 
 
-class FetchParams(NamedTuple):
-    is_follower: bool
-    replica_id: int
-    replica_epoch: int
-    leader_only: bool
-    read_committed: bool
-    min_bytes: int
-    max_bytes: int
-    max_wait_ms: int
-    client_rack: str
-    listener: str
-    awaits_high_watermark: bool  # A follower that serves consumers must learn of it at once.
+class FetchParams:
+    """Who is fetching, and how much it may have."""
+
+    def __init__(
+        self, request: FetchRequest, version: int, listener: str, config: BrokerConfig
+    ) -> None:
+        state = request.replica_state
+        self.replica_id = state.replica_id if state else request.replica_id
+        self.replica_epoch = state.replica_epoch if state else -1
+        self.is_follower = self.replica_id >= 0
+        self.leader_only = self.is_follower or (
+            version < FIRST_VERSION_SERVED_BY_FOLLOWERS and self.replica_id != DEBUGGING_REPLICA_ID
+        )
+        self.read_committed = request.isolation_level == READ_COMMITTED and not self.is_follower
+        self.max_bytes = max(0, min(request.max_bytes, config.fetch_max_bytes))
+        self.min_bytes = min(request.min_bytes, max(self.max_bytes, 1))
+        self.max_wait_ms = request.max_wait_ms
+        self.client_rack = request.rack_id
+        self.listener = listener
+        # A follower that serves consumers must learn of a new high watermark at once.
+        self.awaits_high_watermark = self.is_follower and config.replica_selector_class is not None
 
 
 class FetchTarget:
@@ -174,7 +186,7 @@ class FetchSessionCache:
     def wake(self, partition: Partition) -> list[DelayedFetch]:
         """The partition has changed. Returns the parked fetches that should now watch it."""
         parked = []
-        for target in list(self._sleepers.get(partition, ())):
+        for target in list(self._sleepers[partition]) if partition in self._sleepers else []:
             self._wake(target)
             if target.session.parked:
                 target.session.by_partition[partition] = target

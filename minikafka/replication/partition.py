@@ -12,6 +12,7 @@ Mirrors Kafka's Partition.
 """
 
 from collections.abc import Callable
+from typing import Final
 
 from minikafka.config import BrokerConfig
 from minikafka.host import Host
@@ -26,6 +27,8 @@ from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.fetch import AbortedTransaction, EpochEndOffset, PartitionData
 from minikafka.wire.messages.metadata_records import PartitionRecord
 from minikafka.wire.records import RecordBatch
+
+NO_ERROR: Final = Errors.NONE
 
 
 class Partition:
@@ -123,7 +126,7 @@ class Partition:
         if self.log.high_watermark < offset:
             return None
         enough = len(self.maximal_isr) >= self.min_isr
-        return Errors.NONE if enough else Errors.NOT_ENOUGH_REPLICAS_AFTER_APPEND
+        return NO_ERROR if enough else Errors.NOT_ENOUGH_REPLICAS_AFTER_APPEND
 
     # Reading
 

@@ -63,9 +63,10 @@ class Purgatory:
 
     def check_and_complete(self, partition: Partition) -> None:
         """A satisfied request resumes on a later turn of the loop, never inside the caller."""
-        for operation in self.watchers.get(partition, ()):
-            if not operation.done.done() and operation.is_satisfied(partition):
-                operation.done.set_result(None)
+        if partition in self.watchers:
+            for operation in self.watchers[partition]:
+                if not operation.done.done() and operation.is_satisfied(partition):
+                    operation.done.set_result(None)
 
 
 class DelayedProduce(DelayedOperation):

@@ -7,8 +7,10 @@ records: a follower is behind only if it has not reached the leader's end for to
 Mirrors Kafka's Replica.
 """
 
-UNKNOWN_OFFSET = -1
-NEVER_MS = -(2**62)
+from typing import Final
+
+UNKNOWN_OFFSET: Final = -1
+NEVER_MS: Final = -(2**62)
 
 
 class Replica:

@@ -9,7 +9,7 @@ Mirrors Kafka's AbstractFetcherThread and ReplicaFetcherThread.
 """
 
 from collections.abc import Callable
-from typing import Protocol, cast
+from typing import Final, Protocol, cast
 
 from minikafka.config import BrokerConfig
 from minikafka.host import Host, Signal, Timer
@@ -41,7 +41,7 @@ from minikafka.wire.records import MAX_INT32
 
 LATEST, EARLIEST = -1, -2
 # The leader and we have not yet seen the same metadata, which one of us will in a moment.
-METADATA_ERRORS = frozenset(
+METADATA_ERRORS: Final = frozenset(
     {
         Errors.UNKNOWN_TOPIC_ID,
         Errors.UNKNOWN_TOPIC_OR_PARTITION,
@@ -116,7 +116,7 @@ class ReplicaFetcher:
         self._task = host.spawn(self._run())
 
     async def _run(self) -> None:
-        while await self._wakeup.until(self.has_work):
+        while self.has_work() or await self._wakeup.until(self.has_work):
             try:
                 response = await self._fetch()
             except ConnectionError as error:
@@ -124,12 +124,12 @@ class ReplicaFetcher:
                 continue
             self._unreachable = False
             self.rounds += 1
-            answers = [(t.topic_id, data) for t in response.responses for data in t.partitions]
             # Errors come last: handling one may call the leader, which overwrites these records.
-            for topic_id, data in sorted(answers, key=lambda answer: answer[1].error_code != 0):
-                state = self.states.get((topic_id, data.partition_index))
-                if state and state.requested:
-                    await self._process(state, data)
+            for failed in False, True:
+                for topic in response.responses:
+                    for data in topic.partitions:
+                        if (data.error_code != 0) == failed:
+                            await self._process(topic.topic_id, data)
             if self._start_moved:  # The next fetch reports it, and a crash must not take it back.
                 self._start_moved = False
                 self._log_manager.checkpoint()
@@ -193,17 +193,20 @@ class ReplicaFetcher:
             self._config.replica_fetch_max_bytes,
         )
 
-    async def _process(self, state: PartitionFetchState, data: PartitionData) -> None:
+    async def _process(self, topic_id: bytes, data: PartitionData) -> None:
+        state = self.states.get((topic_id, data.partition_index))
+        if state is None or state.requested is None:
+            return
         partition = state.partition
         try:
-            if data.error_code == Errors.OFFSET_OUT_OF_RANGE:
+            if not (data.error_code or data.diverging_epoch):
+                await self._append(state, data)
+            elif data.error_code == Errors.OFFSET_OUT_OF_RANGE:
                 await self._handle_out_of_range(state)
             elif data.error_code:
                 raise KafkaError(Errors(data.error_code))
             elif data.diverging_epoch:
                 self._truncate_to_leader(partition, data.diverging_epoch)
-            else:
-                await self._append(state, data)
         except (KafkaError, OSError) as error:
             if not isinstance(error, KafkaError | ConnectionError):
                 partition.log.report_io_error("write to", error)

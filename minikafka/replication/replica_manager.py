@@ -10,6 +10,7 @@ Mirrors Kafka's ReplicaManager.
 """
 
 from collections.abc import Callable, Iterable
+from typing import Final
 
 from minikafka.config import BrokerConfig, LogConfig
 from minikafka.host import Host
@@ -36,8 +37,8 @@ from minikafka.wire.messages.metadata_records import PartitionRecord
 from minikafka.wire.records import RecordBatch
 from minikafka.wire.topics import TopicPartition
 
-STORAGE_RETRY_MS = 1000
-NOT_APPENDED = LogAppendInfo(-1, -1, -1)
+STORAGE_RETRY_MS: Final = 1000
+NOT_APPENDED: Final = LogAppendInfo(-1, -1, -1)
 
 
 class AppendResult:

@@ -14,29 +14,31 @@ Mirrors Kafka's `Message`, `Readable` and `Writable`.
 
 import re
 import struct
-import sys
 import threading  # noqa: TID251  Only for a thread-local count: clusters may share a process.
 from base64 import urlsafe_b64decode, urlsafe_b64encode
 from collections.abc import Callable, Sized
-from typing import Any, ClassVar, Final, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Final, Generic, Protocol, Self, TypeVar, cast
 
 from mypy_extensions import mypyc_attr
 
 from minikafka.wire.secrets import shown
 
-MAX_STRING_BYTES = 32767
+MAX_STRING_BYTES: Final = 32767
 # A one-byte element decodes to an object a hundred times its size.
-MAX_ARRAY_ELEMENTS = 1_000_000
-MAX_REQUEST_ELEMENTS = 250_000  # In all the arrays of a request, with its tagged fields.
-MAX_TAGGED_FIELDS = 1000  # In one struct.
+MAX_ARRAY_ELEMENTS: Final = 1_000_000
+MAX_REQUEST_ELEMENTS: Final = 250_000  # In all the arrays of a request, with its tagged fields.
+MAX_TAGGED_FIELDS: Final = 1000  # In one struct.
 
 ZERO_UUID: Final[bytes] = bytes(16)
 
 # The default of an array argument. None cannot stand for it: a null array is not an empty one.
 NEW_LIST: Final[list[Any]] = []
 
-_INT16 = struct.Struct(">h")
-_INT32 = struct.Struct(">i")
+_BYTES: Final = [bytes([value]) for value in range(256)]
+_read_int16: Final = struct.Struct(">h").unpack_from
+_read_int32: Final = struct.Struct(">i").unpack_from
+_write_int16: Final = struct.Struct(">h").pack
+_write_int32: Final = struct.Struct(">i").pack
 
 
 class MalformedMessageError(ValueError):
@@ -44,22 +46,12 @@ class MalformedMessageError(ValueError):
 
 
 # What readers raise. Fixed-width reads have no bounds check of their own: Python's is free.
-READ_ERRORS = (MalformedMessageError, IndexError, struct.error)
+READ_ERRORS: Final = (MalformedMessageError, IndexError, struct.error)
 
 
-@mypyc_attr(native_class=False)
-class _Allowance(threading.local):
-    """What the message that this thread is decoding may still hold. Arrays nest, and multiply."""
-
-    elements = sys.maxsize
-
-    def spend(self, count: int) -> None:
-        self.elements -= count
-        if self.elements < 0:
-            raise MalformedMessageError(f"it has more than {MAX_REQUEST_ELEMENTS} elements in all")
-
-
-_allowance = _Allowance()
+# How many elements the request that this thread is decoding may still hold. Arrays nest, and
+# multiply. An element takes at least a byte, so nobody counts in a request with too few of those.
+_allowance: Final = threading.local()
 
 
 class Slice(Protocol):
@@ -79,8 +71,8 @@ class Structure:
 
     __slots__: tuple[str, ...] = ()
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple["Structure", int]:
         raise NotImplementedError
 
     def write_to(self, out: bytearray, chunks: list[Chunk], version: int) -> None:
@@ -114,15 +106,14 @@ class Message(Structure):
         if not cls.MIN_VERSION <= version <= cls.MAX_VERSION:
             raise MalformedMessageError(f"{cls.__name__} has no version {version}")
         try:
-            return cls.read_from(data, position, version)[0]
+            return cast("Self", cls.read_from(data, position, version)[0])
         except READ_ERRORS as error:
             raise malformed(f"{cls.__name__} v{version}", error) from None
 
-    def encode(self, version: int, prefix: bytes = b"") -> list[Chunk]:
-        """The message in pieces. The first is a new bytearray, which starts with `prefix`."""
+    def encode(self, version: int, out: bytearray) -> list[Chunk]:
+        """The message in pieces. The first is a bytearray, which starts with what `out` held."""
         if not self.MIN_VERSION <= version <= self.MAX_VERSION:
             raise MalformedMessageError(f"{type(self).__name__} has no version {version}")
-        out = bytearray(prefix)
         chunks: list[Chunk] = []
         self.write_to(out, chunks, version)
         if out or not chunks:
@@ -132,7 +123,7 @@ class Message(Structure):
     def to_bytes(self, version: int) -> bytes:
         return b"".join(
             chunk if isinstance(chunk, bytes | bytearray | memoryview) else chunk.read()
-            for chunk in self.encode(version)
+            for chunk in self.encode(version, bytearray())
         )
 
 
@@ -151,11 +142,13 @@ class RequestMessage(Message, Generic[Response]):
 
     @classmethod
     def decode(cls, data: memoryview, version: int, position: int = 0) -> Self:
+        if len(data) <= MAX_REQUEST_ELEMENTS:
+            return super().decode(data, version, position)
         _allowance.elements = MAX_REQUEST_ELEMENTS
         try:
             return super().decode(data, version, position)
         finally:
-            _allowance.elements = sys.maxsize
+            del _allowance.elements
 
 
 def malformed(subject: str, error: Exception) -> MalformedMessageError:
@@ -185,7 +178,7 @@ def uuid_from_str(text: str) -> bytes:
 def read_varint(data: memoryview, at: int) -> tuple[int, int]:
     """An unsigned integer: seven bits a byte, lowest first, the top bit set if more follow."""
     value = 0
-    for shift in (0, 7, 14, 21, 28):
+    for shift in range(0, 35, 7):
         byte = data[at]
         at += 1
         value |= (byte & 0x7F) << shift
@@ -195,8 +188,9 @@ def read_varint(data: memoryview, at: int) -> tuple[int, int]:
 
 
 def read_string(data: memoryview, at: int, flexible: bool) -> tuple[str | None, int]:
+    length: int
     if not flexible:
-        (length,) = _INT16.unpack_from(data, at)
+        (length,) = _read_int16(data, at)
         at += 2
     elif (length := data[at] - 1) < 0x7F:
         at += 1
@@ -236,17 +230,22 @@ def read_array(
     count, at = _read_length(data, at, flexible)
     if count == -1:
         return None, at
-    if count > MAX_ARRAY_ELEMENTS:
-        raise MalformedMessageError(
-            f"an array has {count} elements, and the limit is {MAX_ARRAY_ELEMENTS}"
-        )
-    _allowance.spend(count)
+    _allow_elements(data, count)
     elements = []
     while count:
         element, at = read_element(data, at, element_format)
         elements.append(element)
         count -= 1
     return elements, at
+
+
+def read_count(data: memoryview, at: int, flexible: bool, field: str) -> tuple[int, int]:
+    """What precedes an array that may not be null."""
+    count, at = _read_length(data, at, flexible)
+    if count == -1:
+        raise unexpected_null(field)
+    _allow_elements(data, count)
+    return count, at
 
 
 def read_string_element(data: memoryview, at: int, flexible: bool) -> tuple[str, int]:
@@ -275,8 +274,7 @@ def read_tags(data: memoryview, at: int, known_tags: int) -> tuple[dict[int, mem
     count, at = read_varint(data, at)
     if count > MAX_TAGGED_FIELDS:
         raise MalformedMessageError(f"a struct claims {count} tagged fields")
-    if count:
-        _allowance.spend(count)
+    _allow_elements(data, count)
     tags = {}
     for _ in range(count):
         tag, at = read_varint(data, at)
@@ -295,8 +293,9 @@ def skip_tags(data: memoryview, at: int) -> int:
 
 def _read_length(data: memoryview, at: int, flexible: bool) -> tuple[int, int]:
     """A count of bytes or elements that the rest of the input could hold, or -1 for null."""
+    length: int
     if not flexible:
-        (length,) = _INT32.unpack_from(data, at)
+        (length,) = _read_int32(data, at)
         at += 4
     elif (length := data[at] - 1) < 0x7F:
         at += 1
@@ -306,6 +305,17 @@ def _read_length(data: memoryview, at: int, flexible: bool) -> tuple[int, int]:
     if length < -1 or length > len(data) - at:
         raise _bad_length(length, len(data) - at)
     return length, at
+
+
+def _allow_elements(data: memoryview, count: int) -> None:
+    if count > MAX_ARRAY_ELEMENTS:
+        raise MalformedMessageError(
+            f"an array has {count} elements, and the limit is {MAX_ARRAY_ELEMENTS}"
+        )
+    if len(data) > MAX_REQUEST_ELEMENTS and hasattr(_allowance, "elements"):
+        _allowance.elements -= count
+        if _allowance.elements < 0:
+            raise MalformedMessageError(f"it has more than {MAX_REQUEST_ELEMENTS} elements in all")
 
 
 def _bad_length(length: int, bytes_left: int) -> MalformedMessageError:
@@ -323,20 +333,18 @@ def _string_too_long(length: int) -> MalformedMessageError:
 
 def write_varint(out: bytearray, value: int) -> None:
     while value >= 0x80:
-        out.append(value & 0x7F | 0x80)
+        out += _BYTES[value & 0x7F | 0x80]
         value >>= 7
-    out.append(value)
+    out += _BYTES[value]
 
 
 def write_length(out: bytearray, value: Sized | None, flexible: bool) -> None:
     """What precedes an array, bytes or records."""
     length = -1 if value is None else len(value)
-    if not flexible:
-        out += _INT32.pack(length)
-    elif length < 0x7F:
-        out.append(length + 1)
-    else:
+    if flexible:
         write_varint(out, length + 1)
+    else:
+        out += _write_int32(length)
 
 
 def write_string(out: bytearray, text: str | None, flexible: bool) -> None:
@@ -347,12 +355,10 @@ def write_string(out: bytearray, text: str | None, flexible: bool) -> None:
     length = len(encoded)
     if length > MAX_STRING_BYTES:
         raise _string_too_long(length)
-    if not flexible:
-        out += _INT16.pack(length)
-    elif length < 0x7F:
-        out.append(length + 1)
-    else:
+    if flexible:
         write_varint(out, length + 1)
+    else:
+        out += _write_int16(length)
     out += encoded
 
 
@@ -366,7 +372,8 @@ def write_records(
 ) -> None:
     write_length(out, records, flexible)
     if records:
-        chunks += (out.copy(), records)
+        chunks.append(out.copy())
+        chunks.append(records)
         out.clear()
 
 

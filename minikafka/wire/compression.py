@@ -29,8 +29,6 @@ class DecompressedTooLargeError(DecompressionError):
 def decompress(codec: int, data: memoryview, max_bytes: int) -> bytes:
     try:
         match codec:
-            case Compression.NONE:
-                return bytes(data)
             case Compression.GZIP:
                 return bytes(cramjam.gzip.decompress(data, max_output_size=max_bytes))
             case Compression.SNAPPY:

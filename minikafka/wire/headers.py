@@ -8,17 +8,20 @@ Mirrors Kafka's `RequestHeader` and `ResponseHeader`.
 """
 
 from struct import Struct
-from typing import Any, cast
+from typing import Any, Final, cast
 
 from minikafka.wire import codec
 from minikafka.wire.api_keys import API_SPECS, ApiKeys
 from minikafka.wire.codec import Chunk, Message, RequestMessage, Response
 
-_INT32 = Struct(">i")
-_REQUEST_START = Struct(">hhi")  # API key, version, correlation id
-# By flexibility: room for the size, the correlation id, and perhaps an empty tag section.
-_RESPONSE_START = (Struct(">4xi"), Struct(">4xix"))
-_API_VERSIONS = ApiKeys.API_VERSIONS.value
+_read_int32: Final = Struct(">i").unpack_from
+_put_int32: Final = Struct(">i").pack_into
+_read_request_start: Final = Struct(">hhi").unpack_from  # API key, version, correlation id
+# These leave room for the size. A flexible header ends with an empty tag section.
+_write_request_start: Final = Struct(">4xhhi").pack
+_write_response_header: Final = Struct(">4xi").pack
+_write_flexible_response_header: Final = Struct(">4xix").pack
+_API_VERSIONS: Final = ApiKeys.API_VERSIONS.value
 
 
 class RequestHeader:
@@ -43,9 +46,9 @@ def read_request_header(frame: memoryview) -> RequestHeader:
     guess, and a too-new ApiVersions request must still get its answer (KIP-511).
     """
     try:
-        api_key, version, correlation_id = _REQUEST_START.unpack_from(frame)
+        api_key, version, correlation_id = _read_request_start(frame)
         # The client id keeps its old encoding in flexible versions, so any broker can read it.
-        client_id, at = codec.read_string(frame, _REQUEST_START.size, False)
+        client_id, at = codec.read_string(frame, 8, False)
         spec = API_SPECS.get(api_key)
         if spec is not None and spec.first_flexible_version <= version <= spec.max_version:
             at = codec.skip_tags(frame, at) if frame[at] else at + 1
@@ -56,28 +59,28 @@ def read_request_header(frame: memoryview) -> RequestHeader:
 
 def frame_response(message: Message, version: int, correlation_id: int) -> list[Chunk]:
     """A response ready to send: one chunk, unless it carries records."""
-    header = _RESPONSE_START[_has_flexible_header(type(message), version)].pack(correlation_id)
-    return _fill_in_size(message.encode(version, header))
+    flexible = _has_flexible_header(type(message), version)
+    write_header = _write_flexible_response_header if flexible else _write_response_header
+    return _encode_frame(bytearray(write_header(correlation_id)), message, version)
 
 
 def frame_request(
     message: RequestMessage[Any], version: int, correlation_id: int, client_id: str
 ) -> list[Chunk]:
-    header = bytearray(_INT32.size)
-    header += _REQUEST_START.pack(message.API_KEY, version, correlation_id)
+    header = bytearray(_write_request_start(message.API_KEY, version, correlation_id))
     codec.write_string(header, client_id, False)
     if version >= message.FIRST_FLEXIBLE_VERSION:
-        header.append(0)
-    return _fill_in_size(message.encode(version, bytes(header)))
+        header += b"\0"
+    return _encode_frame(header, message, version)
 
 
 def read_response(
     frame: memoryview, response_type: type[Response], version: int
 ) -> tuple[int, Response]:
     """The correlation id and the body of a frame that has lost its size prefix."""
-    at = _INT32.size
+    at = 4
     try:
-        (correlation_id,) = _INT32.unpack_from(frame)
+        (correlation_id,) = _read_int32(frame)
         if _has_flexible_header(response_type, version):
             at = codec.skip_tags(frame, at) if frame[at] else at + 1
     except codec.READ_ERRORS as error:
@@ -91,8 +94,7 @@ def _has_flexible_header(response_type: type[Message], version: int) -> bool:
     return flexible and response_type.API_KEY != _API_VERSIONS
 
 
-def _fill_in_size(chunks: list[Chunk]) -> list[Chunk]:
-    first = cast(bytearray, chunks[0])
-    size = len(first) if len(chunks) == 1 else sum(map(len, chunks))
-    _INT32.pack_into(first, 0, size - _INT32.size)
+def _encode_frame(header: bytearray, message: Message, version: int) -> list[Chunk]:
+    chunks = message.encode(version, header)
+    _put_int32(cast("bytearray", chunks[0]), 0, sum(len(chunk) for chunk in chunks) - 4)
     return chunks

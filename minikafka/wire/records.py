@@ -12,32 +12,33 @@ Mirrors Kafka's DefaultRecordBatch and MemoryRecordsBuilder, for magic 2 only.
 
 from collections.abc import Iterator, Sequence
 from struct import Struct
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
 from crc32c import crc32c
 
 from minikafka.wire.compression import Compression, compress, decompress
 from minikafka.wire.record_walk import VARINT_BYTES, VARLONG_BYTES, read_varint
 
-HEADER = Struct(">qiibIhiqqqhii")
-HEADER_SIZE = HEADER.size
-LOG_OVERHEAD = 12  # The base offset and the length, which the length does not count.
-MAGIC = 2
-NO_TIMESTAMP = -1
-MAX_INT32 = 2**31 - 1
+HEADER: Final = Struct(">qiibIhiqqqhii")
+HEADER_SIZE: Final = 61
+LOG_OVERHEAD: Final = 12  # The base offset and the length, which the length does not count.
+MAGIC: Final = 2
+NO_TIMESTAMP: Final = -1
+MAX_INT32: Final = 2**31 - 1
 
-CODEC_MASK = 0x07
-LOG_APPEND_TIME = 0x08
-TRANSACTIONAL = 0x10
-CONTROL = 0x20
-DELETE_HORIZON = 0x40
+CODEC_MASK: Final = 0x07
+LOG_APPEND_TIME: Final = 0x08
+TRANSACTIONAL: Final = 0x10
+CONTROL: Final = 0x20
+DELETE_HORIZON: Final = 0x40
 
-_OFFSET_AND_EPOCH = Struct(">qii")
-_CRC = Struct(">I")
-_CRC_POSITION = 17
-_CRC_START = 21
-_MARKER_KEY = Struct(">hh")  # version, 0 for abort or 1 for commit
-_MARKER_VALUE = Struct(">hi")  # version, coordinator epoch
+_read_header: Final = HEADER.unpack_from
+_put_offset_and_epoch: Final = Struct(">qii").pack_into
+_CRC: Final = Struct(">I")
+_CRC_POSITION: Final = 17
+_CRC_START: Final = 21
+_MARKER_KEY: Final = Struct(">hh")  # version, 0 for abort or 1 for commit
+_MARKER_VALUE: Final = Struct(">hi")  # version, coordinator epoch
 
 
 class Record(NamedTuple):
@@ -69,7 +70,7 @@ class RecordBatch:
     )
 
     def __init__(self, data: memoryview) -> None:
-        fields: tuple[int, ...] = HEADER.unpack_from(data)
+        fields: tuple[int, ...] = _read_header(data)
         (
             self.base_offset,
             length,
@@ -86,7 +87,7 @@ class RecordBatch:
             self.count,
         ) = fields
         self.size = LOG_OVERHEAD + length
-        self.data = data[: self.size]
+        self.data = data[: self.size] if len(data) > self.size else data
 
     @property
     def last_offset(self) -> int:
@@ -121,7 +122,7 @@ class RecordBatch:
     def stamp(self, base_offset: int, leader_epoch: int) -> None:
         self.base_offset, self.leader_epoch = base_offset, leader_epoch
         length = self.size - LOG_OVERHEAD
-        _OFFSET_AND_EPOCH.pack_into(self.data, 0, base_offset, length, leader_epoch)
+        _put_offset_and_epoch(self.data, 0, base_offset, length, leader_epoch)
 
     def rewrite(self, payload: bytes | memoryview | None = None) -> "RecordBatch":
         """A copy with this object's fields as they are now, and a CRC to match."""
@@ -141,7 +142,10 @@ class RecordBatch:
 
     def plain_records(self, max_bytes: int = MAX_INT32) -> bytes:
         """The records' bytes, decompressed."""
-        return decompress(self.attributes & CODEC_MASK, self.data[HEADER_SIZE:], max_bytes)
+        payload = self.data[HEADER_SIZE:]
+        return (
+            decompress(codec, payload, max_bytes) if (codec := self.compression) else bytes(payload)
+        )
 
     def records(self) -> Iterator[Record]:
         """Decode the records. This is slow, and never on the path of a Produce or Fetch."""

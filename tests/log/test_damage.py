@@ -16,6 +16,10 @@ HEADER_EDGES = 0, 1, 11, 12, 60, 61, 66
 either_stop = pytest.mark.parametrize("clean", [True, False], ids=["stop", "crash"])
 
 
+def remembered(batch):
+    return [getattr(batch, name) for name in batch.__slots__]
+
+
 class Scene:
     """Three segments with aborted transactions, several epochs and timestamps out of order."""
 
@@ -50,7 +54,7 @@ class Scene:
             "times": [log.find_timestamp(timestamp) for timestamp in range(0, 100, 5)],
             "aborted": [log.aborted_transactions(offset, 10_000) for offset in offsets],
             "epochs": list(log.epochs.entries),
-            "producer": (list(producer.batches), log.last_stable_offset),
+            "producer": ([remembered(each) for each in producer.batches], log.last_stable_offset),
             "topic": log.topic_id,
         }
 

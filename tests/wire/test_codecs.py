@@ -122,7 +122,7 @@ def test_unknown_tags_trailing_bytes_and_bad_utf8_are_tolerated():
 def test_an_overlong_string_is_not_written():
     assert len(DeleteGroupsRequest(["x" * 32767]).to_bytes(0)) == 4 + 2 + 32767
     with pytest.raises(MalformedMessageError, match="32768 bytes"):
-        DeleteGroupsRequest(["x" * 32768]).encode(2)
+        DeleteGroupsRequest(["x" * 32768]).to_bytes(2)
 
 
 def test_null_is_written_as_empty_where_the_version_has_no_null():

@@ -3,14 +3,16 @@
 import errno
 import os
 from asyncio import Future
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable
 
 from minikafka.cluster.faults.rules import DiskRule, Tally
 from minikafka.host import Disk, Host, Signal
 
 
 class FaultyDisk(Disk):
-    _rules: Sequence[DiskRule] = ()
+    def __init__(self, *, durable: bool = True, max_open_files: int = 128) -> None:
+        super().__init__(durable=durable, max_open_files=max_open_files)
+        self._rules: list[DiskRule] = []
 
     def attach(self, host: Host) -> None:
         self._host = host
@@ -18,7 +20,7 @@ class FaultyDisk(Disk):
         self._last_in_line: dict[str, Future[None]] = {}
         self._busy_until_ms = 0.0
 
-    def update(self, rules: Sequence[DiskRule], tally: Tally) -> None:
+    def update(self, rules: list[DiskRule], tally: Tally) -> None:
         self._tally = tally
         if rules != self._rules:
             self._rules, self._busy_until_ms = rules, 0.0

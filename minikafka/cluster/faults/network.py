@@ -10,13 +10,14 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from typing import Final
 
 from minikafka.cluster.faults.rules import LinkRule, Party, Tally
 from minikafka.host import Host, Network, Receiver, Socket
 from minikafka.wire.codec import Chunk
 
-WINDOW_BYTES = 1024 * 1024  # What may be on the wire before the sender has to wait.
-READ_BYTES = 64 * 1024
+WINDOW_BYTES: Final = 1024 * 1024  # What may be on the wire before the sender has to wait.
+READ_BYTES: Final = 64 * 1024
 
 
 class FaultyNetwork(Network):
@@ -168,7 +169,7 @@ class FaultySocket(Socket):
     def congested(self) -> bool:
         return self._buffer_full or bool(self._unsent) or self._outgoing.size > WINDOW_BYTES
 
-    def send(self, chunks: Sequence[Chunk]) -> None:
+    def send(self, chunks: list[Chunk]) -> None:
         if self._outgoing.link is None and not self._outgoing.size:
             super().send(chunks)
         elif not self.closed:

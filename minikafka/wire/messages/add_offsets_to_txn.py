@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_ih = Struct(">ih")
-_qh = Struct(">qh")
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_qh: Final = Struct(">qh")
+_read_qh: Final = _qh.unpack_from
+_write_qh: Final = _qh.pack
 
 
 class AddOffsetsToTxnResponse(codec.Message):
@@ -23,18 +27,18 @@ class AddOffsetsToTxnResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddOffsetsToTxnResponse, int]:
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code), at
+        return AddOffsetsToTxnResponse(throttle_time_ms, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddOffsetsToTxnRequest(codec.RequestMessage[AddOffsetsToTxnResponse]):
@@ -51,25 +55,25 @@ class AddOffsetsToTxnRequest(codec.RequestMessage[AddOffsetsToTxnResponse]):
         self.producer_epoch = producer_epoch
         self.group_id = group_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddOffsetsToTxnRequest, int]:
         flexible = version >= 3
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
             raise codec.unexpected_null("transactional_id")
-        producer_id, producer_epoch = _qh.unpack_from(data, at)
+        producer_id, producer_epoch = _read_qh(data, at)
         at += 10
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, producer_id, producer_epoch, group_id), at
+        return AddOffsetsToTxnRequest(transactional_id, producer_id, producer_epoch, group_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.transactional_id, flexible)
-        out += _qh.pack(self.producer_id, self.producer_epoch)
+        out += _write_qh(self.producer_id, self.producer_epoch)
         codec.write_string(out, self.group_id, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_qh = Struct(">qh")
-_qht = Struct(">qh?")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_qh: Final = Struct(">qh")
+_read_qh: Final = _qh.unpack_from
+_write_qh: Final = _qh.pack
+_qht: Final = Struct(">qh?")
+_read_qht: Final = _qht.unpack_from
+_write_qht: Final = _qht.pack
 
 
 class AddPartitionsToTxnResponse(codec.Message):
@@ -27,8 +35,8 @@ class AddPartitionsToTxnResponse(codec.Message):
         self.results_by_transaction = [] if results_by_transaction is codec.NEW_LIST else results_by_transaction
         self.results_by_topic_v3_and_below = [] if results_by_topic_v3_and_below is codec.NEW_LIST else results_by_topic_v3_and_below
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnResponse, int]:
         flexible = version >= 3
         error_code: int = 0
         results_by_transaction: list[AddPartitionsToTxnResult] | None
@@ -36,29 +44,33 @@ class AddPartitionsToTxnResponse(codec.Message):
         results_by_topic_v3_and_below: list[AddPartitionsToTxnTopicResult] | None
         results_by_topic_v3_and_below = []
         if version >= 4:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
         if version >= 4:
-            results_by_transaction, at = codec.read_array(data, at, flexible, AddPartitionsToTxnResult.read_from, version)
-            if results_by_transaction is None:
-                raise codec.unexpected_null("results_by_transaction")
+            results_by_transaction_count, at = codec.read_count(data, at, flexible, "results_by_transaction")
+            results_by_transaction = []
+            for _ in range(results_by_transaction_count):
+                results_by_transaction_element, at = AddPartitionsToTxnResult.read_from(data, at, version)
+                results_by_transaction.append(results_by_transaction_element)
         if version <= 3:
-            results_by_topic_v3_and_below, at = codec.read_array(data, at, flexible, AddPartitionsToTxnTopicResult.read_from, version)
-            if results_by_topic_v3_and_below is None:
-                raise codec.unexpected_null("results_by_topic_v3_and_below")
+            results_by_topic_v3_and_below_count, at = codec.read_count(data, at, flexible, "results_by_topic_v3_and_below")
+            results_by_topic_v3_and_below = []
+            for _ in range(results_by_topic_v3_and_below_count):
+                results_by_topic_v3_and_below_element, at = AddPartitionsToTxnTopicResult.read_from(data, at, version)
+                results_by_topic_v3_and_below.append(results_by_topic_v3_and_below_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, results_by_transaction, results_by_topic_v3_and_below), at
+        return AddPartitionsToTxnResponse(throttle_time_ms, error_code, results_by_transaction, results_by_topic_v3_and_below), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         if version >= 4:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         if version >= 4:
             codec.write_length(out, self.results_by_transaction, flexible)
             for results_by_transaction_element in self.results_by_transaction:
@@ -68,7 +80,7 @@ class AddPartitionsToTxnResponse(codec.Message):
             for results_by_topic_v3_and_below_element in self.results_by_topic_v3_and_below:
                 results_by_topic_v3_and_below_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddPartitionsToTxnResult(codec.Structure):
@@ -78,18 +90,20 @@ class AddPartitionsToTxnResult(codec.Structure):
         self.transactional_id = transactional_id
         self.topic_results = [] if topic_results is codec.NEW_LIST else topic_results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnResult, int]:
         flexible = version >= 3
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
             raise codec.unexpected_null("transactional_id")
-        topic_results, at = codec.read_array(data, at, flexible, AddPartitionsToTxnTopicResult.read_from, version)
-        if topic_results is None:
-            raise codec.unexpected_null("topic_results")
+        topic_results_count, at = codec.read_count(data, at, flexible, "topic_results")
+        topic_results = []
+        for _ in range(topic_results_count):
+            topic_results_element, at = AddPartitionsToTxnTopicResult.read_from(data, at, version)
+            topic_results.append(topic_results_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, topic_results), at
+        return AddPartitionsToTxnResult(transactional_id, topic_results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -98,7 +112,7 @@ class AddPartitionsToTxnResult(codec.Structure):
         for topic_results_element in self.topic_results:
             topic_results_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddPartitionsToTxnTopicResult(codec.Structure):
@@ -108,18 +122,20 @@ class AddPartitionsToTxnTopicResult(codec.Structure):
         self.name = name
         self.results_by_partition = [] if results_by_partition is codec.NEW_LIST else results_by_partition
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnTopicResult, int]:
         flexible = version >= 3
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        results_by_partition, at = codec.read_array(data, at, flexible, AddPartitionsToTxnPartitionResult.read_from, version)
-        if results_by_partition is None:
-            raise codec.unexpected_null("results_by_partition")
+        results_by_partition_count, at = codec.read_count(data, at, flexible, "results_by_partition")
+        results_by_partition = []
+        for _ in range(results_by_partition_count):
+            results_by_partition_element, at = AddPartitionsToTxnPartitionResult.read_from(data, at, version)
+            results_by_partition.append(results_by_partition_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, results_by_partition), at
+        return AddPartitionsToTxnTopicResult(name, results_by_partition), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -128,7 +144,7 @@ class AddPartitionsToTxnTopicResult(codec.Structure):
         for results_by_partition_element in self.results_by_partition:
             results_by_partition_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddPartitionsToTxnPartitionResult(codec.Structure):
@@ -138,18 +154,18 @@ class AddPartitionsToTxnPartitionResult(codec.Structure):
         self.partition_index = partition_index
         self.partition_error_code = partition_error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, partition_error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnPartitionResult, int]:
+        partition_index, partition_error_code = _read_ih(data, at)
         at += 6
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, partition_error_code), at
+        return AddPartitionsToTxnPartitionResult(partition_index, partition_error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.partition_error_code)
+        out += _write_ih(self.partition_index, self.partition_error_code)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddPartitionsToTxnRequest(codec.RequestMessage[AddPartitionsToTxnResponse]):
@@ -167,8 +183,8 @@ class AddPartitionsToTxnRequest(codec.RequestMessage[AddPartitionsToTxnResponse]
         self.v3_and_below_producer_epoch = v3_and_below_producer_epoch
         self.v3_and_below_topics = [] if v3_and_below_topics is codec.NEW_LIST else v3_and_below_topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnRequest, int]:
         flexible = version >= 3
         transactions: list[AddPartitionsToTxnTransaction] | None
         transactions = []
@@ -179,23 +195,27 @@ class AddPartitionsToTxnRequest(codec.RequestMessage[AddPartitionsToTxnResponse]
         v3_and_below_topics: list[AddPartitionsToTxnTopic] | None
         v3_and_below_topics = []
         if version >= 4:
-            transactions, at = codec.read_array(data, at, flexible, AddPartitionsToTxnTransaction.read_from, version)
-            if transactions is None:
-                raise codec.unexpected_null("transactions")
+            transactions_count, at = codec.read_count(data, at, flexible, "transactions")
+            transactions = []
+            for _ in range(transactions_count):
+                transactions_element, at = AddPartitionsToTxnTransaction.read_from(data, at, version)
+                transactions.append(transactions_element)
         if version <= 3:
             v3_and_below_transactional_id, at = codec.read_string(data, at, flexible)
             if v3_and_below_transactional_id is None:
                 raise codec.unexpected_null("v3_and_below_transactional_id")
         if version <= 3:
-            v3_and_below_producer_id, v3_and_below_producer_epoch = _qh.unpack_from(data, at)
+            v3_and_below_producer_id, v3_and_below_producer_epoch = _read_qh(data, at)
             at += 10
         if version <= 3:
-            v3_and_below_topics, at = codec.read_array(data, at, flexible, AddPartitionsToTxnTopic.read_from, version)
-            if v3_and_below_topics is None:
-                raise codec.unexpected_null("v3_and_below_topics")
+            v3_and_below_topics_count, at = codec.read_count(data, at, flexible, "v3_and_below_topics")
+            v3_and_below_topics = []
+            for _ in range(v3_and_below_topics_count):
+                v3_and_below_topics_element, at = AddPartitionsToTxnTopic.read_from(data, at, version)
+                v3_and_below_topics.append(v3_and_below_topics_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactions, v3_and_below_transactional_id, v3_and_below_producer_id, v3_and_below_producer_epoch, v3_and_below_topics), at
+        return AddPartitionsToTxnRequest(transactions, v3_and_below_transactional_id, v3_and_below_producer_id, v3_and_below_producer_epoch, v3_and_below_topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -206,13 +226,13 @@ class AddPartitionsToTxnRequest(codec.RequestMessage[AddPartitionsToTxnResponse]
         if version <= 3:
             codec.write_string(out, self.v3_and_below_transactional_id, flexible)
         if version <= 3:
-            out += _qh.pack(self.v3_and_below_producer_id, self.v3_and_below_producer_epoch)
+            out += _write_qh(self.v3_and_below_producer_id, self.v3_and_below_producer_epoch)
         if version <= 3:
             codec.write_length(out, self.v3_and_below_topics, flexible)
             for v3_and_below_topics_element in self.v3_and_below_topics:
                 v3_and_below_topics_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddPartitionsToTxnTransaction(codec.Structure):
@@ -225,30 +245,32 @@ class AddPartitionsToTxnTransaction(codec.Structure):
         self.verify_only = verify_only
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnTransaction, int]:
         flexible = version >= 3
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
             raise codec.unexpected_null("transactional_id")
-        producer_id, producer_epoch, verify_only = _qht.unpack_from(data, at)
+        producer_id, producer_epoch, verify_only = _read_qht(data, at)
         at += 11
-        topics, at = codec.read_array(data, at, flexible, AddPartitionsToTxnTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = AddPartitionsToTxnTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, producer_id, producer_epoch, verify_only, topics), at
+        return AddPartitionsToTxnTransaction(transactional_id, producer_id, producer_epoch, verify_only, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.transactional_id, flexible)
-        out += _qht.pack(self.producer_id, self.producer_epoch, self.verify_only)
+        out += _write_qht(self.producer_id, self.producer_epoch, self.verify_only)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class AddPartitionsToTxnTopic(codec.Structure):
@@ -258,8 +280,8 @@ class AddPartitionsToTxnTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AddPartitionsToTxnTopic, int]:
         flexible = version >= 3
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -269,13 +291,13 @@ class AddPartitionsToTxnTopic(codec.Structure):
             raise codec.unexpected_null("partitions")
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return AddPartitionsToTxnTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.name, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
+            out += _write_i(partitions_element)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

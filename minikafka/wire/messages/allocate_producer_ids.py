@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_ihqi = Struct(">ihqi")
-_iq = Struct(">iq")
+_ihqi: Final = Struct(">ihqi")
+_read_ihqi: Final = _ihqi.unpack_from
+_write_ihqi: Final = _ihqi.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
 
 
 class AllocateProducerIdsResponse(codec.Message):
@@ -25,16 +29,16 @@ class AllocateProducerIdsResponse(codec.Message):
         self.producer_id_start = producer_id_start
         self.producer_id_len = producer_id_len
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        throttle_time_ms, error_code, producer_id_start, producer_id_len = _ihqi.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AllocateProducerIdsResponse, int]:
+        throttle_time_ms, error_code, producer_id_start, producer_id_len = _read_ihqi(data, at)
         at += 18
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, producer_id_start, producer_id_len), at
+        return AllocateProducerIdsResponse(throttle_time_ms, error_code, producer_id_start, producer_id_len), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ihqi.pack(self.throttle_time_ms, self.error_code, self.producer_id_start, self.producer_id_len)
-        out.append(0)
+        out += _write_ihqi(self.throttle_time_ms, self.error_code, self.producer_id_start, self.producer_id_len)
+        out += b"\0"
 
 
 class AllocateProducerIdsRequest(codec.RequestMessage[AllocateProducerIdsResponse]):
@@ -49,13 +53,13 @@ class AllocateProducerIdsRequest(codec.RequestMessage[AllocateProducerIdsRespons
         self.broker_id = broker_id
         self.broker_epoch = broker_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        broker_id, broker_epoch = _iq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AllocateProducerIdsRequest, int]:
+        broker_id, broker_epoch = _read_iq(data, at)
         at += 12
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch), at
+        return AllocateProducerIdsRequest(broker_id, broker_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iq.pack(self.broker_id, self.broker_epoch)
-        out.append(0)
+        out += _write_iq(self.broker_id, self.broker_epoch)
+        out += b"\0"

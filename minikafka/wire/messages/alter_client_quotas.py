@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_dt = Struct(">d?")
-_h = Struct(">h")
-_i = Struct(">i")
-_t = Struct(">?")
+_dt: Final = Struct(">d?")
+_read_dt: Final = _dt.unpack_from
+_write_dt: Final = _dt.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
 
 
 class AlterClientQuotasResponse(codec.Message):
@@ -25,26 +33,28 @@ class AlterClientQuotasResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.entries = [] if entries is codec.NEW_LIST else entries
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterClientQuotasResponse, int]:
         flexible = version >= 1
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        entries, at = codec.read_array(data, at, flexible, EntryResult.read_from, version)
-        if entries is None:
-            raise codec.unexpected_null("entries")
+        entries_count, at = codec.read_count(data, at, flexible, "entries")
+        entries = []
+        for _ in range(entries_count):
+            entries_element, at = EntryResult.read_from(data, at, version)
+            entries.append(entries_element)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, entries), at
+        return AlterClientQuotasResponse(throttle_time_ms, entries), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.entries, flexible)
         for entries_element in self.entries:
             entries_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class EntryResult(codec.Structure):
@@ -55,28 +65,30 @@ class EntryResult(codec.Structure):
         self.error_message = error_message
         self.entity = [] if entity is codec.NEW_LIST else entity
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EntryResult, int]:
         flexible = version >= 1
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
-        entity, at = codec.read_array(data, at, flexible, EntityData.read_from, version)
-        if entity is None:
-            raise codec.unexpected_null("entity")
+        entity_count, at = codec.read_count(data, at, flexible, "entity")
+        entity = []
+        for _ in range(entity_count):
+            entity_element, at = EntityData.read_from(data, at, version)
+            entity.append(entity_element)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, entity), at
+        return EntryResult(error_code, error_message, entity), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.entity, flexible)
         for entity_element in self.entity:
             entity_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterClientQuotasRequest(codec.RequestMessage[AlterClientQuotasResponse]):
@@ -91,26 +103,28 @@ class AlterClientQuotasRequest(codec.RequestMessage[AlterClientQuotasResponse]):
         self.entries = [] if entries is codec.NEW_LIST else entries
         self.validate_only = validate_only
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterClientQuotasRequest, int]:
         flexible = version >= 1
-        entries, at = codec.read_array(data, at, flexible, EntryData.read_from, version)
-        if entries is None:
-            raise codec.unexpected_null("entries")
-        validate_only, = _t.unpack_from(data, at)
+        entries_count, at = codec.read_count(data, at, flexible, "entries")
+        entries = []
+        for _ in range(entries_count):
+            entries_element, at = EntryData.read_from(data, at, version)
+            entries.append(entries_element)
+        validate_only, = _read_t(data, at)
         at += 1
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entries, validate_only), at
+        return AlterClientQuotasRequest(entries, validate_only), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_length(out, self.entries, flexible)
         for entries_element in self.entries:
             entries_element.write_to(out, chunks, version)
-        out += _t.pack(self.validate_only)
+        out += _write_t(self.validate_only)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class EntryData(codec.Structure):
@@ -120,18 +134,22 @@ class EntryData(codec.Structure):
         self.entity = [] if entity is codec.NEW_LIST else entity
         self.ops = [] if ops is codec.NEW_LIST else ops
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EntryData, int]:
         flexible = version >= 1
-        entity, at = codec.read_array(data, at, flexible, EntityData.read_from, version)
-        if entity is None:
-            raise codec.unexpected_null("entity")
-        ops, at = codec.read_array(data, at, flexible, OpData.read_from, version)
-        if ops is None:
-            raise codec.unexpected_null("ops")
+        entity_count, at = codec.read_count(data, at, flexible, "entity")
+        entity = []
+        for _ in range(entity_count):
+            entity_element, at = EntityData.read_from(data, at, version)
+            entity.append(entity_element)
+        ops_count, at = codec.read_count(data, at, flexible, "ops")
+        ops = []
+        for _ in range(ops_count):
+            ops_element, at = OpData.read_from(data, at, version)
+            ops.append(ops_element)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity, ops), at
+        return EntryData(entity, ops), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
@@ -142,7 +160,7 @@ class EntryData(codec.Structure):
         for ops_element in self.ops:
             ops_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class EntityData(codec.Structure):
@@ -152,8 +170,8 @@ class EntityData(codec.Structure):
         self.entity_type = entity_type
         self.entity_name = entity_name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EntityData, int]:
         flexible = version >= 1
         entity_type, at = codec.read_string(data, at, flexible)
         if entity_type is None:
@@ -161,14 +179,14 @@ class EntityData(codec.Structure):
         entity_name, at = codec.read_string(data, at, flexible)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity_type, entity_name), at
+        return EntityData(entity_type, entity_name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.entity_type, flexible)
         codec.write_string(out, self.entity_name, flexible)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class OpData(codec.Structure):
@@ -179,21 +197,21 @@ class OpData(codec.Structure):
         self.value = value
         self.remove = remove
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OpData, int]:
         flexible = version >= 1
         key, at = codec.read_string(data, at, flexible)
         if key is None:
             raise codec.unexpected_null("key")
-        value, remove = _dt.unpack_from(data, at)
+        value, remove = _read_dt(data, at)
         at += 9
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(key, value, remove), at
+        return OpData(key, value, remove), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.key, flexible)
-        out += _dt.pack(self.value, self.remove)
+        out += _write_dt(self.value, self.remove)
         if version >= 1:
-            out.append(0)
+            out += b"\0"

@@ -4,17 +4,31 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_bi = Struct(">bi")
-_i = Struct(">i")
-_ih = Struct(">ih")
-_ihii = Struct(">ihii")
-_ii = Struct(">ii")
-_iq = Struct(">iq")
-_u = Struct(">16s")
+_bi: Final = Struct(">bi")
+_read_bi: Final = _bi.unpack_from
+_write_bi: Final = _bi.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_ihii: Final = Struct(">ihii")
+_read_ihii: Final = _ihii.unpack_from
+_write_ihii: Final = _ihii.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class AlterPartitionResponse(codec.Message):
@@ -29,24 +43,26 @@ class AlterPartitionResponse(codec.Message):
         self.error_code = error_code
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterPartitionResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
-        topics, at = codec.read_array(data, at, flexible, ResponseTopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = ResponseTopicData.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, topics), at
+        return AlterPartitionResponse(throttle_time_ms, error_code, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponseTopicData(codec.Structure):
@@ -56,24 +72,26 @@ class ResponseTopicData(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponseTopicData, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
-        partitions, at = codec.read_array(data, at, flexible, ResponsePartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ResponsePartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, partitions), at
+        return ResponseTopicData(topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponsePartitionData(codec.Structure):
@@ -88,27 +106,27 @@ class ResponsePartitionData(codec.Structure):
         self.leader_recovery_state = leader_recovery_state
         self.partition_epoch = partition_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponsePartitionData, int]:
         flexible = version >= 0
-        partition_index, error_code, leader_id, leader_epoch = _ihii.unpack_from(data, at)
+        partition_index, error_code, leader_id, leader_epoch = _read_ihii(data, at)
         at += 14
         isr, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if isr is None:
             raise codec.unexpected_null("isr")
-        leader_recovery_state, partition_epoch = _bi.unpack_from(data, at)
+        leader_recovery_state, partition_epoch = _read_bi(data, at)
         at += 5
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code, leader_id, leader_epoch, isr, leader_recovery_state, partition_epoch), at
+        return ResponsePartitionData(partition_index, error_code, leader_id, leader_epoch, isr, leader_recovery_state, partition_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ihii.pack(self.partition_index, self.error_code, self.leader_id, self.leader_epoch)
+        out += _write_ihii(self.partition_index, self.error_code, self.leader_id, self.leader_epoch)
         codec.write_length(out, self.isr, flexible)
         for isr_element in self.isr:
-            out += _i.pack(isr_element)
-        out += _bi.pack(self.leader_recovery_state, self.partition_epoch)
-        out.append(0)
+            out += _write_i(isr_element)
+        out += _write_bi(self.leader_recovery_state, self.partition_epoch)
+        out += b"\0"
 
 
 class AlterPartitionRequest(codec.RequestMessage[AlterPartitionResponse]):
@@ -124,24 +142,26 @@ class AlterPartitionRequest(codec.RequestMessage[AlterPartitionResponse]):
         self.broker_epoch = broker_epoch
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterPartitionRequest, int]:
         flexible = version >= 0
-        broker_id, broker_epoch = _iq.unpack_from(data, at)
+        broker_id, broker_epoch = _read_iq(data, at)
         at += 12
-        topics, at = codec.read_array(data, at, flexible, RequestTopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = RequestTopicData.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch, topics), at
+        return AlterPartitionRequest(broker_id, broker_epoch, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _iq.pack(self.broker_id, self.broker_epoch)
+        out += _write_iq(self.broker_id, self.broker_epoch)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestTopicData(codec.Structure):
@@ -151,24 +171,26 @@ class RequestTopicData(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestTopicData, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
-        partitions, at = codec.read_array(data, at, flexible, RequestPartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = RequestPartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, partitions), at
+        return RequestTopicData(topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestPartitionData(codec.Structure):
@@ -182,41 +204,43 @@ class RequestPartitionData(codec.Structure):
         self.leader_recovery_state = leader_recovery_state
         self.partition_epoch = partition_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestPartitionData, int]:
         flexible = version >= 0
         new_isr: list[int] | None
         new_isr = []
         new_isr_with_epochs: list[BrokerState] | None
         new_isr_with_epochs = []
-        partition_index, leader_epoch = _ii.unpack_from(data, at)
+        partition_index, leader_epoch = _read_ii(data, at)
         at += 8
         if version <= 2:
             new_isr, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
             if new_isr is None:
                 raise codec.unexpected_null("new_isr")
         if version >= 3:
-            new_isr_with_epochs, at = codec.read_array(data, at, flexible, BrokerState.read_from, version)
-            if new_isr_with_epochs is None:
-                raise codec.unexpected_null("new_isr_with_epochs")
-        leader_recovery_state, partition_epoch = _bi.unpack_from(data, at)
+            new_isr_with_epochs_count, at = codec.read_count(data, at, flexible, "new_isr_with_epochs")
+            new_isr_with_epochs = []
+            for _ in range(new_isr_with_epochs_count):
+                new_isr_with_epochs_element, at = BrokerState.read_from(data, at, version)
+                new_isr_with_epochs.append(new_isr_with_epochs_element)
+        leader_recovery_state, partition_epoch = _read_bi(data, at)
         at += 5
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, leader_epoch, new_isr, new_isr_with_epochs, leader_recovery_state, partition_epoch), at
+        return RequestPartitionData(partition_index, leader_epoch, new_isr, new_isr_with_epochs, leader_recovery_state, partition_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ii.pack(self.partition_index, self.leader_epoch)
+        out += _write_ii(self.partition_index, self.leader_epoch)
         if version <= 2:
             codec.write_length(out, self.new_isr, flexible)
             for new_isr_element in self.new_isr:
-                out += _i.pack(new_isr_element)
+                out += _write_i(new_isr_element)
         if version >= 3:
             codec.write_length(out, self.new_isr_with_epochs, flexible)
             for new_isr_with_epochs_element in self.new_isr_with_epochs:
                 new_isr_with_epochs_element.write_to(out, chunks, version)
-        out += _bi.pack(self.leader_recovery_state, self.partition_epoch)
-        out.append(0)
+        out += _write_bi(self.leader_recovery_state, self.partition_epoch)
+        out += b"\0"
 
 
 class BrokerState(codec.Structure):
@@ -226,13 +250,13 @@ class BrokerState(codec.Structure):
         self.broker_id = broker_id
         self.broker_epoch = broker_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        broker_id, broker_epoch = _iq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerState, int]:
+        broker_id, broker_epoch = _read_iq(data, at)
         at += 12
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch), at
+        return BrokerState(broker_id, broker_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iq.pack(self.broker_id, self.broker_epoch)
-        out.append(0)
+        out += _write_iq(self.broker_id, self.broker_epoch)
+        out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_it = Struct(">i?")
-_ith = Struct(">i?h")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_it: Final = Struct(">i?")
+_read_it: Final = _it.unpack_from
+_write_it: Final = _it.pack
+_ith: Final = Struct(">i?h")
+_read_ith: Final = _ith.unpack_from
+_write_ith: Final = _ith.pack
 
 
 class AlterPartitionReassignmentsResponse(codec.Message):
@@ -28,34 +36,36 @@ class AlterPartitionReassignmentsResponse(codec.Message):
         self.error_message = error_message
         self.responses = [] if responses is codec.NEW_LIST else responses
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterPartitionReassignmentsResponse, int]:
         flexible = version >= 0
         allow_replication_factor_change: bool = True
         if version >= 1:
-            throttle_time_ms, allow_replication_factor_change, error_code = _ith.unpack_from(data, at)
+            throttle_time_ms, allow_replication_factor_change, error_code = _read_ith(data, at)
             at += 7
         else:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         error_message, at = codec.read_string(data, at, flexible)
-        responses, at = codec.read_array(data, at, flexible, ReassignableTopicResponse.read_from, version)
-        if responses is None:
-            raise codec.unexpected_null("responses")
+        responses_count, at = codec.read_count(data, at, flexible, "responses")
+        responses = []
+        for _ in range(responses_count):
+            responses_element, at = ReassignableTopicResponse.read_from(data, at, version)
+            responses.append(responses_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, allow_replication_factor_change, error_code, error_message, responses), at
+        return AlterPartitionReassignmentsResponse(throttle_time_ms, allow_replication_factor_change, error_code, error_message, responses), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         if version >= 1:
-            out += _ith.pack(self.throttle_time_ms, self.allow_replication_factor_change, self.error_code)
+            out += _write_ith(self.throttle_time_ms, self.allow_replication_factor_change, self.error_code)
         else:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.responses, flexible)
         for responses_element in self.responses:
             responses_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ReassignableTopicResponse(codec.Structure):
@@ -65,17 +75,19 @@ class ReassignableTopicResponse(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReassignableTopicResponse, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, ReassignablePartitionResponse.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ReassignablePartitionResponse.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return ReassignableTopicResponse(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -83,7 +95,7 @@ class ReassignableTopicResponse(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ReassignablePartitionResponse(codec.Structure):
@@ -94,20 +106,20 @@ class ReassignablePartitionResponse(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReassignablePartitionResponse, int]:
         flexible = version >= 0
-        partition_index, error_code = _ih.unpack_from(data, at)
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code, error_message), at
+        return ReassignablePartitionResponse(partition_index, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
         codec.write_string(out, self.error_message, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class AlterPartitionReassignmentsRequest(codec.RequestMessage[AlterPartitionReassignmentsResponse]):
@@ -123,32 +135,34 @@ class AlterPartitionReassignmentsRequest(codec.RequestMessage[AlterPartitionReas
         self.allow_replication_factor_change = allow_replication_factor_change
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterPartitionReassignmentsRequest, int]:
         flexible = version >= 0
         allow_replication_factor_change: bool = True
         if version >= 1:
-            timeout_ms, allow_replication_factor_change = _it.unpack_from(data, at)
+            timeout_ms, allow_replication_factor_change = _read_it(data, at)
             at += 5
         else:
-            timeout_ms, = _i.unpack_from(data, at)
+            timeout_ms, = _read_i(data, at)
             at += 4
-        topics, at = codec.read_array(data, at, flexible, ReassignableTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = ReassignableTopic.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(timeout_ms, allow_replication_factor_change, topics), at
+        return AlterPartitionReassignmentsRequest(timeout_ms, allow_replication_factor_change, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         if version >= 1:
-            out += _it.pack(self.timeout_ms, self.allow_replication_factor_change)
+            out += _write_it(self.timeout_ms, self.allow_replication_factor_change)
         else:
-            out += _i.pack(self.timeout_ms)
+            out += _write_i(self.timeout_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ReassignableTopic(codec.Structure):
@@ -158,17 +172,19 @@ class ReassignableTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReassignableTopic, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, ReassignablePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ReassignablePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return ReassignableTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -176,7 +192,7 @@ class ReassignableTopic(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ReassignablePartition(codec.Structure):
@@ -186,19 +202,19 @@ class ReassignablePartition(codec.Structure):
         self.partition_index = partition_index
         self.replicas = replicas
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReassignablePartition, int]:
         flexible = version >= 0
-        partition_index, = _i.unpack_from(data, at)
+        partition_index, = _read_i(data, at)
         at += 4
         replicas, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, replicas), at
+        return ReassignablePartition(partition_index, replicas), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.partition_index)
+        out += _write_i(self.partition_index)
         codec.write_length(out, self.replicas, flexible)
         for replicas_element in self.replicas or ():
-            out += _i.pack(replicas_element)
-        out.append(0)
+            out += _write_i(replicas_element)
+        out += b"\0"

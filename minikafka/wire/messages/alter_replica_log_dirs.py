@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class AlterReplicaLogDirsResponse(codec.Message):
@@ -23,26 +27,28 @@ class AlterReplicaLogDirsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterReplicaLogDirsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        results, at = codec.read_array(data, at, flexible, AlterReplicaLogDirTopicResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = AlterReplicaLogDirTopicResult.read_from(data, at, version)
+            results.append(results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, results), at
+        return AlterReplicaLogDirsResponse(throttle_time_ms, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterReplicaLogDirTopicResult(codec.Structure):
@@ -52,18 +58,20 @@ class AlterReplicaLogDirTopicResult(codec.Structure):
         self.topic_name = topic_name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterReplicaLogDirTopicResult, int]:
         flexible = version >= 2
         topic_name, at = codec.read_string(data, at, flexible)
         if topic_name is None:
             raise codec.unexpected_null("topic_name")
-        partitions, at = codec.read_array(data, at, flexible, AlterReplicaLogDirPartitionResult.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = AlterReplicaLogDirPartitionResult.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_name, partitions), at
+        return AlterReplicaLogDirTopicResult(topic_name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -72,7 +80,7 @@ class AlterReplicaLogDirTopicResult(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterReplicaLogDirPartitionResult(codec.Structure):
@@ -82,18 +90,18 @@ class AlterReplicaLogDirPartitionResult(codec.Structure):
         self.partition_index = partition_index
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterReplicaLogDirPartitionResult, int]:
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code), at
+        return AlterReplicaLogDirPartitionResult(partition_index, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterReplicaLogDirsRequest(codec.RequestMessage[AlterReplicaLogDirsResponse]):
@@ -107,15 +115,17 @@ class AlterReplicaLogDirsRequest(codec.RequestMessage[AlterReplicaLogDirsRespons
     def __init__(self, dirs: list[AlterReplicaLogDir] = codec.NEW_LIST) -> None:
         self.dirs = [] if dirs is codec.NEW_LIST else dirs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterReplicaLogDirsRequest, int]:
         flexible = version >= 2
-        dirs, at = codec.read_array(data, at, flexible, AlterReplicaLogDir.read_from, version)
-        if dirs is None:
-            raise codec.unexpected_null("dirs")
+        dirs_count, at = codec.read_count(data, at, flexible, "dirs")
+        dirs = []
+        for _ in range(dirs_count):
+            dirs_element, at = AlterReplicaLogDir.read_from(data, at, version)
+            dirs.append(dirs_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(dirs), at
+        return AlterReplicaLogDirsRequest(dirs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -123,7 +133,7 @@ class AlterReplicaLogDirsRequest(codec.RequestMessage[AlterReplicaLogDirsRespons
         for dirs_element in self.dirs:
             dirs_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterReplicaLogDir(codec.Structure):
@@ -133,18 +143,20 @@ class AlterReplicaLogDir(codec.Structure):
         self.path = path
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterReplicaLogDir, int]:
         flexible = version >= 2
         path, at = codec.read_string(data, at, flexible)
         if path is None:
             raise codec.unexpected_null("path")
-        topics, at = codec.read_array(data, at, flexible, AlterReplicaLogDirTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = AlterReplicaLogDirTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(path, topics), at
+        return AlterReplicaLogDir(path, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -153,7 +165,7 @@ class AlterReplicaLogDir(codec.Structure):
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterReplicaLogDirTopic(codec.Structure):
@@ -163,8 +175,8 @@ class AlterReplicaLogDirTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterReplicaLogDirTopic, int]:
         flexible = version >= 2
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -174,13 +186,13 @@ class AlterReplicaLogDirTopic(codec.Structure):
             raise codec.unexpected_null("partitions")
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return AlterReplicaLogDirTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.name, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
+            out += _write_i(partitions_element)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_bi = Struct(">bi")
-_h = Struct(">h")
-_i = Struct(">i")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_bi: Final = Struct(">bi")
+_read_bi: Final = _bi.unpack_from
+_write_bi: Final = _bi.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
 
 
 class AlterUserScramCredentialsResponse(codec.Message):
@@ -25,24 +33,26 @@ class AlterUserScramCredentialsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterUserScramCredentialsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        results, at = codec.read_array(data, at, flexible, AlterUserScramCredentialsResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = AlterUserScramCredentialsResult.read_from(data, at, version)
+            results.append(results_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, results), at
+        return AlterUserScramCredentialsResponse(throttle_time_ms, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class AlterUserScramCredentialsResult(codec.Structure):
@@ -53,24 +63,24 @@ class AlterUserScramCredentialsResult(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterUserScramCredentialsResult, int]:
         flexible = version >= 0
         user, at = codec.read_string(data, at, flexible)
         if user is None:
             raise codec.unexpected_null("user")
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(user, error_code, error_message), at
+        return AlterUserScramCredentialsResult(user, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.user, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class AlterUserScramCredentialsRequest(codec.RequestMessage[AlterUserScramCredentialsResponse]):
@@ -85,17 +95,21 @@ class AlterUserScramCredentialsRequest(codec.RequestMessage[AlterUserScramCreden
         self.deletions = [] if deletions is codec.NEW_LIST else deletions
         self.upsertions = [] if upsertions is codec.NEW_LIST else upsertions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterUserScramCredentialsRequest, int]:
         flexible = version >= 0
-        deletions, at = codec.read_array(data, at, flexible, ScramCredentialDeletion.read_from, version)
-        if deletions is None:
-            raise codec.unexpected_null("deletions")
-        upsertions, at = codec.read_array(data, at, flexible, ScramCredentialUpsertion.read_from, version)
-        if upsertions is None:
-            raise codec.unexpected_null("upsertions")
+        deletions_count, at = codec.read_count(data, at, flexible, "deletions")
+        deletions = []
+        for _ in range(deletions_count):
+            deletions_element, at = ScramCredentialDeletion.read_from(data, at, version)
+            deletions.append(deletions_element)
+        upsertions_count, at = codec.read_count(data, at, flexible, "upsertions")
+        upsertions = []
+        for _ in range(upsertions_count):
+            upsertions_element, at = ScramCredentialUpsertion.read_from(data, at, version)
+            upsertions.append(upsertions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(deletions, upsertions), at
+        return AlterUserScramCredentialsRequest(deletions, upsertions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -105,7 +119,7 @@ class AlterUserScramCredentialsRequest(codec.RequestMessage[AlterUserScramCreden
         codec.write_length(out, self.upsertions, flexible)
         for upsertions_element in self.upsertions:
             upsertions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ScramCredentialDeletion(codec.Structure):
@@ -115,22 +129,22 @@ class ScramCredentialDeletion(codec.Structure):
         self.name = name
         self.mechanism = mechanism
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ScramCredentialDeletion, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        mechanism, = _b.unpack_from(data, at)
+        mechanism, = _read_b(data, at)
         at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, mechanism), at
+        return ScramCredentialDeletion(name, mechanism), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _b.pack(self.mechanism)
-        out.append(0)
+        out += _write_b(self.mechanism)
+        out += b"\0"
 
 
 class ScramCredentialUpsertion(codec.Structure):
@@ -143,13 +157,13 @@ class ScramCredentialUpsertion(codec.Structure):
         self.salt = salt
         self.salted_password = salted_password
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ScramCredentialUpsertion, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        mechanism, iterations = _bi.unpack_from(data, at)
+        mechanism, iterations = _read_bi(data, at)
         at += 5
         salt, at = codec.read_bytes(data, at, flexible)
         if salt is None:
@@ -158,12 +172,12 @@ class ScramCredentialUpsertion(codec.Structure):
         if salted_password is None:
             raise codec.unexpected_null("salted_password")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, mechanism, iterations, salt, salted_password), at
+        return ScramCredentialUpsertion(name, mechanism, iterations, salt, salted_password), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _bi.pack(self.mechanism, self.iterations)
+        out += _write_bi(self.mechanism, self.iterations)
         codec.write_bytes(out, self.salt, flexible)
         codec.write_bytes(out, self.salted_password, flexible)
-        out.append(0)
+        out += b"\0"

@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_hh = Struct(">hh")
-_hhh = Struct(">hhh")
-_i = Struct(">i")
-_q = Struct(">q")
-_t = Struct(">?")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_hh: Final = Struct(">hh")
+_read_hh: Final = _hh.unpack_from
+_write_hh: Final = _hh.pack
+_hhh: Final = Struct(">hhh")
+_read_hhh: Final = _hhh.unpack_from
+_write_hhh: Final = _hhh.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
 
 
 class ApiVersionsResponse(codec.Message):
@@ -32,8 +44,8 @@ class ApiVersionsResponse(codec.Message):
         self.finalized_features = [] if finalized_features is codec.NEW_LIST else finalized_features
         self.zk_migration_ready = zk_migration_ready
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ApiVersionsResponse, int]:
         flexible = version >= 3
         throttle_time_ms: int = 0
         supported_features: list[SupportedFeatureKey] | None
@@ -42,13 +54,15 @@ class ApiVersionsResponse(codec.Message):
         finalized_features: list[FinalizedFeatureKey] | None
         finalized_features = []
         zk_migration_ready: bool = False
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
-        api_keys, at = codec.read_array(data, at, flexible, ApiVersion.read_from, version)
-        if api_keys is None:
-            raise codec.unexpected_null("api_keys")
+        api_keys_count, at = codec.read_count(data, at, flexible, "api_keys")
+        api_keys = []
+        for _ in range(api_keys_count):
+            api_keys_element, at = ApiVersion.read_from(data, at, version)
+            api_keys.append(api_keys_element)
         if version >= 1:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
         if version >= 3:
             if data[at]:
@@ -58,47 +72,47 @@ class ApiVersionsResponse(codec.Message):
                     if supported_features is None:
                         raise codec.unexpected_null("supported_features")
                 if 1 in tags:
-                    finalized_features_epoch, = _q.unpack_from(tags[1], 0)
+                    finalized_features_epoch, = _read_q(tags[1], 0)
                 if 2 in tags:
                     finalized_features, _ = codec.read_array(tags[2], 0, flexible, FinalizedFeatureKey.read_from, version)
                     if finalized_features is None:
                         raise codec.unexpected_null("finalized_features")
                 if 3 in tags:
-                    zk_migration_ready, = _t.unpack_from(tags[3], 0)
+                    zk_migration_ready, = _read_t(tags[3], 0)
             else:
                 at += 1
-        return cls(error_code, api_keys, throttle_time_ms, supported_features, finalized_features_epoch, finalized_features, zk_migration_ready), at
+        return ApiVersionsResponse(error_code, api_keys, throttle_time_ms, supported_features, finalized_features_epoch, finalized_features, zk_migration_ready), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_length(out, self.api_keys, flexible)
         for api_keys_element in self.api_keys:
             api_keys_element.write_to(out, chunks, version)
         if version >= 1:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         if version >= 3:
-            tags = {}
-            if self.supported_features:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.supported_features, flexible)
-                for supported_features_element in self.supported_features:
-                    supported_features_element.write_to(tagged, chunks, version)
-            if self.finalized_features_epoch != -1:
-                tags[1] = tagged = bytearray()
-                tagged += _q.pack(self.finalized_features_epoch)
-            if self.finalized_features:
-                tags[2] = tagged = bytearray()
-                codec.write_length(tagged, self.finalized_features, flexible)
-                for finalized_features_element in self.finalized_features:
-                    finalized_features_element.write_to(tagged, chunks, version)
-            if self.zk_migration_ready:
-                tags[3] = tagged = bytearray()
-                tagged += _t.pack(self.zk_migration_ready)
-            if tags:
+            if self.supported_features or self.finalized_features_epoch != -1 or self.finalized_features or self.zk_migration_ready:
+                tags = {}
+                if self.supported_features:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.supported_features, flexible)
+                    for supported_features_element in self.supported_features:
+                        supported_features_element.write_to(tagged, chunks, version)
+                if self.finalized_features_epoch != -1:
+                    tags[1] = tagged = bytearray()
+                    tagged += _write_q(self.finalized_features_epoch)
+                if self.finalized_features:
+                    tags[2] = tagged = bytearray()
+                    codec.write_length(tagged, self.finalized_features, flexible)
+                    for finalized_features_element in self.finalized_features:
+                        finalized_features_element.write_to(tagged, chunks, version)
+                if self.zk_migration_ready:
+                    tags[3] = tagged = bytearray()
+                    tagged += _write_t(self.zk_migration_ready)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class ApiVersion(codec.Structure):
@@ -109,18 +123,18 @@ class ApiVersion(codec.Structure):
         self.min_version = min_version
         self.max_version = max_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        api_key, min_version, max_version = _hhh.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ApiVersion, int]:
+        api_key, min_version, max_version = _read_hhh(data, at)
         at += 6
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(api_key, min_version, max_version), at
+        return ApiVersion(api_key, min_version, max_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _hhh.pack(self.api_key, self.min_version, self.max_version)
+        out += _write_hhh(self.api_key, self.min_version, self.max_version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class SupportedFeatureKey(codec.Structure):
@@ -131,24 +145,24 @@ class SupportedFeatureKey(codec.Structure):
         self.min_version = min_version
         self.max_version = max_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SupportedFeatureKey, int]:
         flexible = version >= 3
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        min_version, max_version = _hh.unpack_from(data, at)
+        min_version, max_version = _read_hh(data, at)
         at += 4
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, min_version, max_version), at
+        return SupportedFeatureKey(name, min_version, max_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.name, flexible)
-        out += _hh.pack(self.min_version, self.max_version)
+        out += _write_hh(self.min_version, self.max_version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class FinalizedFeatureKey(codec.Structure):
@@ -159,24 +173,24 @@ class FinalizedFeatureKey(codec.Structure):
         self.max_version_level = max_version_level
         self.min_version_level = min_version_level
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FinalizedFeatureKey, int]:
         flexible = version >= 3
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        max_version_level, min_version_level = _hh.unpack_from(data, at)
+        max_version_level, min_version_level = _read_hh(data, at)
         at += 4
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, max_version_level, min_version_level), at
+        return FinalizedFeatureKey(name, max_version_level, min_version_level), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.name, flexible)
-        out += _hh.pack(self.max_version_level, self.min_version_level)
+        out += _write_hh(self.max_version_level, self.min_version_level)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class ApiVersionsRequest(codec.RequestMessage[ApiVersionsResponse]):
@@ -191,8 +205,8 @@ class ApiVersionsRequest(codec.RequestMessage[ApiVersionsResponse]):
         self.client_software_name = client_software_name
         self.client_software_version = client_software_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ApiVersionsRequest, int]:
         flexible = version >= 3
         client_software_name: str | None
         client_software_name = ""
@@ -208,7 +222,7 @@ class ApiVersionsRequest(codec.RequestMessage[ApiVersionsResponse]):
                 raise codec.unexpected_null("client_software_version")
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(client_software_name, client_software_version), at
+        return ApiVersionsRequest(client_software_name, client_software_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -217,4 +231,4 @@ class ApiVersionsRequest(codec.RequestMessage[ApiVersionsResponse]):
         if version >= 3:
             codec.write_string(out, self.client_software_version, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_iq = Struct(">iq")
-_u = Struct(">16s")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class AssignReplicasToDirsResponse(codec.Message):
@@ -26,24 +34,26 @@ class AssignReplicasToDirsResponse(codec.Message):
         self.error_code = error_code
         self.directories = [] if directories is codec.NEW_LIST else directories
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AssignReplicasToDirsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
-        directories, at = codec.read_array(data, at, flexible, ResponseDirectoryData.read_from, version)
-        if directories is None:
-            raise codec.unexpected_null("directories")
+        directories_count, at = codec.read_count(data, at, flexible, "directories")
+        directories = []
+        for _ in range(directories_count):
+            directories_element, at = ResponseDirectoryData.read_from(data, at, version)
+            directories.append(directories_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, directories), at
+        return AssignReplicasToDirsResponse(throttle_time_ms, error_code, directories), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_length(out, self.directories, flexible)
         for directories_element in self.directories:
             directories_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponseDirectoryData(codec.Structure):
@@ -53,24 +63,26 @@ class ResponseDirectoryData(codec.Structure):
         self.id = id
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponseDirectoryData, int]:
         flexible = version >= 0
-        id, = _u.unpack_from(data, at)
+        id, = _read_u(data, at)
         at += 16
-        topics, at = codec.read_array(data, at, flexible, ResponseTopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = ResponseTopicData.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(id, topics), at
+        return ResponseDirectoryData(id, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.id)
+        out += _write_u(self.id)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponseTopicData(codec.Structure):
@@ -80,24 +92,26 @@ class ResponseTopicData(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponseTopicData, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
-        partitions, at = codec.read_array(data, at, flexible, ResponsePartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ResponsePartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, partitions), at
+        return ResponseTopicData(topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponsePartitionData(codec.Structure):
@@ -107,16 +121,16 @@ class ResponsePartitionData(codec.Structure):
         self.partition_index = partition_index
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponsePartitionData, int]:
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code), at
+        return ResponsePartitionData(partition_index, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.error_code)
-        out.append(0)
+        out += _write_ih(self.partition_index, self.error_code)
+        out += b"\0"
 
 
 class AssignReplicasToDirsRequest(codec.RequestMessage[AssignReplicasToDirsResponse]):
@@ -132,24 +146,26 @@ class AssignReplicasToDirsRequest(codec.RequestMessage[AssignReplicasToDirsRespo
         self.broker_epoch = broker_epoch
         self.directories = [] if directories is codec.NEW_LIST else directories
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AssignReplicasToDirsRequest, int]:
         flexible = version >= 0
-        broker_id, broker_epoch = _iq.unpack_from(data, at)
+        broker_id, broker_epoch = _read_iq(data, at)
         at += 12
-        directories, at = codec.read_array(data, at, flexible, RequestDirectoryData.read_from, version)
-        if directories is None:
-            raise codec.unexpected_null("directories")
+        directories_count, at = codec.read_count(data, at, flexible, "directories")
+        directories = []
+        for _ in range(directories_count):
+            directories_element, at = RequestDirectoryData.read_from(data, at, version)
+            directories.append(directories_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch, directories), at
+        return AssignReplicasToDirsRequest(broker_id, broker_epoch, directories), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _iq.pack(self.broker_id, self.broker_epoch)
+        out += _write_iq(self.broker_id, self.broker_epoch)
         codec.write_length(out, self.directories, flexible)
         for directories_element in self.directories:
             directories_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestDirectoryData(codec.Structure):
@@ -159,24 +175,26 @@ class RequestDirectoryData(codec.Structure):
         self.id = id
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestDirectoryData, int]:
         flexible = version >= 0
-        id, = _u.unpack_from(data, at)
+        id, = _read_u(data, at)
         at += 16
-        topics, at = codec.read_array(data, at, flexible, RequestTopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = RequestTopicData.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(id, topics), at
+        return RequestDirectoryData(id, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.id)
+        out += _write_u(self.id)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestTopicData(codec.Structure):
@@ -186,24 +204,26 @@ class RequestTopicData(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestTopicData, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
-        partitions, at = codec.read_array(data, at, flexible, RequestPartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = RequestPartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, partitions), at
+        return RequestTopicData(topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestPartitionData(codec.Structure):
@@ -212,13 +232,13 @@ class RequestPartitionData(codec.Structure):
     def __init__(self, partition_index: int = 0) -> None:
         self.partition_index = partition_index
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, = _i.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestPartitionData, int]:
+        partition_index, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index), at
+        return RequestPartitionData(partition_index), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _i.pack(self.partition_index)
-        out.append(0)
+        out += _write_i(self.partition_index)
+        out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_ihttt = Struct(">ih???")
-_iqqtt = Struct(">iqq??")
-_u = Struct(">16s")
+_ihttt: Final = Struct(">ih???")
+_read_ihttt: Final = _ihttt.unpack_from
+_write_ihttt: Final = _ihttt.pack
+_iqqtt: Final = Struct(">iqq??")
+_read_iqqtt: Final = _iqqtt.unpack_from
+_write_iqqtt: Final = _iqqtt.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class BrokerHeartbeatResponse(codec.Message):
@@ -27,16 +33,16 @@ class BrokerHeartbeatResponse(codec.Message):
         self.is_fenced = is_fenced
         self.should_shut_down = should_shut_down
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        throttle_time_ms, error_code, is_caught_up, is_fenced, should_shut_down = _ihttt.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerHeartbeatResponse, int]:
+        throttle_time_ms, error_code, is_caught_up, is_fenced, should_shut_down = _read_ihttt(data, at)
         at += 9
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, is_caught_up, is_fenced, should_shut_down), at
+        return BrokerHeartbeatResponse(throttle_time_ms, error_code, is_caught_up, is_fenced, should_shut_down), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ihttt.pack(self.throttle_time_ms, self.error_code, self.is_caught_up, self.is_fenced, self.should_shut_down)
-        out.append(0)
+        out += _write_ihttt(self.throttle_time_ms, self.error_code, self.is_caught_up, self.is_fenced, self.should_shut_down)
+        out += b"\0"
 
 
 class BrokerHeartbeatRequest(codec.RequestMessage[BrokerHeartbeatResponse]):
@@ -56,13 +62,13 @@ class BrokerHeartbeatRequest(codec.RequestMessage[BrokerHeartbeatResponse]):
         self.offline_log_dirs = [] if offline_log_dirs is codec.NEW_LIST else offline_log_dirs
         self.cordoned_log_dirs = cordoned_log_dirs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerHeartbeatRequest, int]:
         flexible = version >= 0
         offline_log_dirs: list[bytes] | None
         offline_log_dirs = []
         cordoned_log_dirs: list[bytes] | None = None
-        broker_id, broker_epoch, current_metadata_offset, want_fence, want_shut_down = _iqqtt.unpack_from(data, at)
+        broker_id, broker_epoch, current_metadata_offset, want_fence, want_shut_down = _read_iqqtt(data, at)
         at += 22
         if version >= 2:
             if data[at]:
@@ -86,37 +92,37 @@ class BrokerHeartbeatRequest(codec.RequestMessage[BrokerHeartbeatResponse]):
                 at += 1
         else:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch, current_metadata_offset, want_fence, want_shut_down, offline_log_dirs, cordoned_log_dirs), at
+        return BrokerHeartbeatRequest(broker_id, broker_epoch, current_metadata_offset, want_fence, want_shut_down, offline_log_dirs, cordoned_log_dirs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _iqqtt.pack(self.broker_id, self.broker_epoch, self.current_metadata_offset, self.want_fence, self.want_shut_down)
+        out += _write_iqqtt(self.broker_id, self.broker_epoch, self.current_metadata_offset, self.want_fence, self.want_shut_down)
         if version >= 2:
-            tags = {}
-            if self.offline_log_dirs:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.offline_log_dirs, flexible)
-                for offline_log_dirs_element in self.offline_log_dirs:
-                    tagged += _u.pack(offline_log_dirs_element)
-            if self.cordoned_log_dirs is not None:
-                tags[1] = tagged = bytearray()
-                codec.write_length(tagged, self.cordoned_log_dirs, flexible)
-                for cordoned_log_dirs_element in self.cordoned_log_dirs or ():
-                    tagged += _u.pack(cordoned_log_dirs_element)
-            if tags:
+            if self.offline_log_dirs or self.cordoned_log_dirs is not None:
+                tags = {}
+                if self.offline_log_dirs:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.offline_log_dirs, flexible)
+                    for offline_log_dirs_element in self.offline_log_dirs:
+                        tagged += _write_u(offline_log_dirs_element)
+                if self.cordoned_log_dirs is not None:
+                    tags[1] = tagged = bytearray()
+                    codec.write_length(tagged, self.cordoned_log_dirs, flexible)
+                    for cordoned_log_dirs_element in self.cordoned_log_dirs or ():
+                        tagged += _write_u(cordoned_log_dirs_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 1:
-            tags = {}
             if self.offline_log_dirs:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.offline_log_dirs, flexible)
-                for offline_log_dirs_element in self.offline_log_dirs:
-                    tagged += _u.pack(offline_log_dirs_element)
-            if tags:
+                tags = {}
+                if self.offline_log_dirs:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.offline_log_dirs, flexible)
+                    for offline_log_dirs_element in self.offline_log_dirs:
+                        tagged += _write_u(offline_log_dirs_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         else:
-            out.append(0)
+            out += b"\0"

@@ -4,17 +4,31 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_Hh = Struct(">Hh")
-_hh = Struct(">hh")
-_i = Struct(">i")
-_ihq = Struct(">ihq")
-_q = Struct(">q")
-_t = Struct(">?")
-_u = Struct(">16s")
+_Hh: Final = Struct(">Hh")
+_read_Hh: Final = _Hh.unpack_from
+_write_Hh: Final = _Hh.pack
+_hh: Final = Struct(">hh")
+_read_hh: Final = _hh.unpack_from
+_write_hh: Final = _hh.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ihq: Final = Struct(">ihq")
+_read_ihq: Final = _ihq.unpack_from
+_write_ihq: Final = _ihq.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class BrokerRegistrationResponse(codec.Message):
@@ -29,16 +43,16 @@ class BrokerRegistrationResponse(codec.Message):
         self.error_code = error_code
         self.broker_epoch = broker_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        throttle_time_ms, error_code, broker_epoch = _ihq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerRegistrationResponse, int]:
+        throttle_time_ms, error_code, broker_epoch = _read_ihq(data, at)
         at += 14
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, broker_epoch), at
+        return BrokerRegistrationResponse(throttle_time_ms, error_code, broker_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ihq.pack(self.throttle_time_ms, self.error_code, self.broker_epoch)
-        out.append(0)
+        out += _write_ihq(self.throttle_time_ms, self.error_code, self.broker_epoch)
+        out += b"\0"
 
 
 class BrokerRegistrationRequest(codec.RequestMessage[BrokerRegistrationResponse]):
@@ -60,45 +74,49 @@ class BrokerRegistrationRequest(codec.RequestMessage[BrokerRegistrationResponse]
         self.log_dirs = [] if log_dirs is codec.NEW_LIST else log_dirs
         self.previous_broker_epoch = previous_broker_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerRegistrationRequest, int]:
         flexible = version >= 0
         is_migrating_zk_broker: bool = False
         log_dirs: list[bytes] | None
         log_dirs = []
         previous_broker_epoch: int = -1
-        broker_id, = _i.unpack_from(data, at)
+        broker_id, = _read_i(data, at)
         at += 4
         cluster_id, at = codec.read_string(data, at, flexible)
         if cluster_id is None:
             raise codec.unexpected_null("cluster_id")
-        incarnation_id, = _u.unpack_from(data, at)
+        incarnation_id, = _read_u(data, at)
         at += 16
-        listeners, at = codec.read_array(data, at, flexible, Listener.read_from, version)
-        if listeners is None:
-            raise codec.unexpected_null("listeners")
-        features, at = codec.read_array(data, at, flexible, Feature.read_from, version)
-        if features is None:
-            raise codec.unexpected_null("features")
+        listeners_count, at = codec.read_count(data, at, flexible, "listeners")
+        listeners = []
+        for _ in range(listeners_count):
+            listeners_element, at = Listener.read_from(data, at, version)
+            listeners.append(listeners_element)
+        features_count, at = codec.read_count(data, at, flexible, "features")
+        features = []
+        for _ in range(features_count):
+            features_element, at = Feature.read_from(data, at, version)
+            features.append(features_element)
         rack, at = codec.read_string(data, at, flexible)
         if version >= 1:
-            is_migrating_zk_broker, = _t.unpack_from(data, at)
+            is_migrating_zk_broker, = _read_t(data, at)
             at += 1
         if version >= 2:
             log_dirs, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _u)
             if log_dirs is None:
                 raise codec.unexpected_null("log_dirs")
         if version >= 3:
-            previous_broker_epoch, = _q.unpack_from(data, at)
+            previous_broker_epoch, = _read_q(data, at)
             at += 8
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, cluster_id, incarnation_id, listeners, features, rack, is_migrating_zk_broker, log_dirs, previous_broker_epoch), at
+        return BrokerRegistrationRequest(broker_id, cluster_id, incarnation_id, listeners, features, rack, is_migrating_zk_broker, log_dirs, previous_broker_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.broker_id)
+        out += _write_i(self.broker_id)
         codec.write_string(out, self.cluster_id, flexible)
-        out += _u.pack(self.incarnation_id)
+        out += _write_u(self.incarnation_id)
         codec.write_length(out, self.listeners, flexible)
         for listeners_element in self.listeners:
             listeners_element.write_to(out, chunks, version)
@@ -107,14 +125,14 @@ class BrokerRegistrationRequest(codec.RequestMessage[BrokerRegistrationResponse]
             features_element.write_to(out, chunks, version)
         codec.write_string(out, self.rack, flexible)
         if version >= 1:
-            out += _t.pack(self.is_migrating_zk_broker)
+            out += _write_t(self.is_migrating_zk_broker)
         if version >= 2:
             codec.write_length(out, self.log_dirs, flexible)
             for log_dirs_element in self.log_dirs:
-                out += _u.pack(log_dirs_element)
+                out += _write_u(log_dirs_element)
         if version >= 3:
-            out += _q.pack(self.previous_broker_epoch)
-        out.append(0)
+            out += _write_q(self.previous_broker_epoch)
+        out += b"\0"
 
 
 class Listener(codec.Structure):
@@ -126,8 +144,8 @@ class Listener(codec.Structure):
         self.port = port
         self.security_protocol = security_protocol
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Listener, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -135,17 +153,17 @@ class Listener(codec.Structure):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, security_protocol = _Hh.unpack_from(data, at)
+        port, security_protocol = _read_Hh(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, host, port, security_protocol), at
+        return Listener(name, host, port, security_protocol), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _Hh.pack(self.port, self.security_protocol)
-        out.append(0)
+        out += _write_Hh(self.port, self.security_protocol)
+        out += b"\0"
 
 
 class Feature(codec.Structure):
@@ -156,19 +174,19 @@ class Feature(codec.Structure):
         self.min_supported_version = min_supported_version
         self.max_supported_version = max_supported_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Feature, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        min_supported_version, max_supported_version = _hh.unpack_from(data, at)
+        min_supported_version, max_supported_version = _read_hh(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, min_supported_version, max_supported_version), at
+        return Feature(name, min_supported_version, max_supported_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _hh.pack(self.min_supported_version, self.max_supported_version)
-        out.append(0)
+        out += _write_hh(self.min_supported_version, self.max_supported_version)
+        out += b"\0"

@@ -4,17 +4,31 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_bb = Struct(">bb")
-_h = Struct(">h")
-_i = Struct(">i")
-_ii = Struct(">ii")
-_t = Struct(">?")
-_u = Struct(">16s")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_bb: Final = Struct(">bb")
+_read_bb: Final = _bb.unpack_from
+_write_bb: Final = _bb.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class ConsumerGroupDescribeResponse(codec.Message):
@@ -28,24 +42,26 @@ class ConsumerGroupDescribeResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.groups = [] if groups is codec.NEW_LIST else groups
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupDescribeResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        groups, at = codec.read_array(data, at, flexible, DescribedGroup.read_from, version)
-        if groups is None:
-            raise codec.unexpected_null("groups")
+        groups_count, at = codec.read_count(data, at, flexible, "groups")
+        groups = []
+        for _ in range(groups_count):
+            groups_element, at = DescribedGroup.read_from(data, at, version)
+            groups.append(groups_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, groups), at
+        return ConsumerGroupDescribeResponse(throttle_time_ms, groups), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.groups, flexible)
         for groups_element in self.groups:
             groups_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class DescribedGroup(codec.Structure):
@@ -62,10 +78,10 @@ class DescribedGroup(codec.Structure):
         self.members = [] if members is codec.NEW_LIST else members
         self.authorized_operations = authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribedGroup, int]:
         flexible = version >= 0
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
         group_id, at = codec.read_string(data, at, flexible)
@@ -74,32 +90,34 @@ class DescribedGroup(codec.Structure):
         group_state, at = codec.read_string(data, at, flexible)
         if group_state is None:
             raise codec.unexpected_null("group_state")
-        group_epoch, assignment_epoch = _ii.unpack_from(data, at)
+        group_epoch, assignment_epoch = _read_ii(data, at)
         at += 8
         assignor_name, at = codec.read_string(data, at, flexible)
         if assignor_name is None:
             raise codec.unexpected_null("assignor_name")
-        members, at = codec.read_array(data, at, flexible, Member.read_from, version)
-        if members is None:
-            raise codec.unexpected_null("members")
-        authorized_operations, = _i.unpack_from(data, at)
+        members_count, at = codec.read_count(data, at, flexible, "members")
+        members = []
+        for _ in range(members_count):
+            members_element, at = Member.read_from(data, at, version)
+            members.append(members_element)
+        authorized_operations, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, group_id, group_state, group_epoch, assignment_epoch, assignor_name, members, authorized_operations), at
+        return DescribedGroup(error_code, error_message, group_id, group_state, group_epoch, assignment_epoch, assignor_name, members, authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_string(out, self.group_id, flexible)
         codec.write_string(out, self.group_state, flexible)
-        out += _ii.pack(self.group_epoch, self.assignment_epoch)
+        out += _write_ii(self.group_epoch, self.assignment_epoch)
         codec.write_string(out, self.assignor_name, flexible)
         codec.write_length(out, self.members, flexible)
         for members_element in self.members:
             members_element.write_to(out, chunks, version)
-        out += _i.pack(self.authorized_operations)
-        out.append(0)
+        out += _write_i(self.authorized_operations)
+        out += b"\0"
 
 
 class Member(codec.Structure):
@@ -120,8 +138,8 @@ class Member(codec.Structure):
         self.target_assignment_tag_count = target_assignment_tag_count
         self.member_type = member_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Member, int]:
         flexible = version >= 0
         member_type: int = -1
         member_id, at = codec.read_string(data, at, flexible)
@@ -129,7 +147,7 @@ class Member(codec.Structure):
             raise codec.unexpected_null("member_id")
         instance_id, at = codec.read_string(data, at, flexible)
         rack_id, at = codec.read_string(data, at, flexible)
-        member_epoch, = _i.unpack_from(data, at)
+        member_epoch, = _read_i(data, at)
         at += 4
         client_id, at = codec.read_string(data, at, flexible)
         if client_id is None:
@@ -141,29 +159,33 @@ class Member(codec.Structure):
         if subscribed_topic_names is None:
             raise codec.unexpected_null("subscribed_topic_names")
         subscribed_topic_regex, at = codec.read_string(data, at, flexible)
-        assignment, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
-        if assignment is None:
-            raise codec.unexpected_null("assignment")
-        assignment_tag_count, = _b.unpack_from(data, at)
+        assignment_count, at = codec.read_count(data, at, flexible, "assignment")
+        assignment = []
+        for _ in range(assignment_count):
+            assignment_element, at = TopicPartitions.read_from(data, at, version)
+            assignment.append(assignment_element)
+        assignment_tag_count, = _read_b(data, at)
         at += 1
-        target_assignment, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
-        if target_assignment is None:
-            raise codec.unexpected_null("target_assignment")
+        target_assignment_count, at = codec.read_count(data, at, flexible, "target_assignment")
+        target_assignment = []
+        for _ in range(target_assignment_count):
+            target_assignment_element, at = TopicPartitions.read_from(data, at, version)
+            target_assignment.append(target_assignment_element)
         if version >= 1:
-            target_assignment_tag_count, member_type = _bb.unpack_from(data, at)
+            target_assignment_tag_count, member_type = _read_bb(data, at)
             at += 2
         else:
-            target_assignment_tag_count, = _b.unpack_from(data, at)
+            target_assignment_tag_count, = _read_b(data, at)
             at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, instance_id, rack_id, member_epoch, client_id, client_host, subscribed_topic_names, subscribed_topic_regex, assignment, assignment_tag_count, target_assignment, target_assignment_tag_count, member_type), at
+        return Member(member_id, instance_id, rack_id, member_epoch, client_id, client_host, subscribed_topic_names, subscribed_topic_regex, assignment, assignment_tag_count, target_assignment, target_assignment_tag_count, member_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.member_id, flexible)
         codec.write_string(out, self.instance_id, flexible)
         codec.write_string(out, self.rack_id, flexible)
-        out += _i.pack(self.member_epoch)
+        out += _write_i(self.member_epoch)
         codec.write_string(out, self.client_id, flexible)
         codec.write_string(out, self.client_host, flexible)
         codec.write_length(out, self.subscribed_topic_names, flexible)
@@ -173,15 +195,15 @@ class Member(codec.Structure):
         codec.write_length(out, self.assignment, flexible)
         for assignment_element in self.assignment:
             assignment_element.write_to(out, chunks, version)
-        out += _b.pack(self.assignment_tag_count)
+        out += _write_b(self.assignment_tag_count)
         codec.write_length(out, self.target_assignment, flexible)
         for target_assignment_element in self.target_assignment:
             target_assignment_element.write_to(out, chunks, version)
         if version >= 1:
-            out += _bb.pack(self.target_assignment_tag_count, self.member_type)
+            out += _write_bb(self.target_assignment_tag_count, self.member_type)
         else:
-            out += _b.pack(self.target_assignment_tag_count)
-        out.append(0)
+            out += _write_b(self.target_assignment_tag_count)
+        out += b"\0"
 
 
 class TopicPartitions(codec.Structure):
@@ -192,10 +214,10 @@ class TopicPartitions(codec.Structure):
         self.topic_name = topic_name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicPartitions, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
         topic_name, at = codec.read_string(data, at, flexible)
         if topic_name is None:
@@ -204,16 +226,16 @@ class TopicPartitions(codec.Structure):
         if partitions is None:
             raise codec.unexpected_null("partitions")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, topic_name, partitions), at
+        return TopicPartitions(topic_id, topic_name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_string(out, self.topic_name, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
-        out.append(0)
+            out += _write_i(partitions_element)
+        out += b"\0"
 
 
 class ConsumerGroupDescribeRequest(codec.RequestMessage[ConsumerGroupDescribeResponse]):
@@ -228,21 +250,21 @@ class ConsumerGroupDescribeRequest(codec.RequestMessage[ConsumerGroupDescribeRes
         self.group_ids = [] if group_ids is codec.NEW_LIST else group_ids
         self.include_authorized_operations = include_authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupDescribeRequest, int]:
         flexible = version >= 0
         group_ids, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if group_ids is None:
             raise codec.unexpected_null("group_ids")
-        include_authorized_operations, = _t.unpack_from(data, at)
+        include_authorized_operations, = _read_t(data, at)
         at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_ids, include_authorized_operations), at
+        return ConsumerGroupDescribeRequest(group_ids, include_authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.group_ids, flexible)
         for group_ids_element in self.group_ids:
             codec.write_string(out, group_ids_element, flexible)
-        out += _t.pack(self.include_authorized_operations)
-        out.append(0)
+        out += _write_t(self.include_authorized_operations)
+        out += b"\0"

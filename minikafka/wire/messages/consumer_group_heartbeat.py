@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_ii = Struct(">ii")
-_u = Struct(">16s")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class ConsumerGroupHeartbeatResponse(codec.Message):
@@ -30,27 +38,27 @@ class ConsumerGroupHeartbeatResponse(codec.Message):
         self.heartbeat_interval_ms = heartbeat_interval_ms
         self.assignment = assignment
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupHeartbeatResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         member_id, at = codec.read_string(data, at, flexible)
-        member_epoch, heartbeat_interval_ms = _ii.unpack_from(data, at)
+        member_epoch, heartbeat_interval_ms = _read_ii(data, at)
         at += 8
         assignment, at = codec.read_optional(data, at, Assignment.read_from, version)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, member_id, member_epoch, heartbeat_interval_ms, assignment), at
+        return ConsumerGroupHeartbeatResponse(throttle_time_ms, error_code, error_message, member_id, member_epoch, heartbeat_interval_ms, assignment), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_string(out, self.member_id, flexible)
-        out += _ii.pack(self.member_epoch, self.heartbeat_interval_ms)
+        out += _write_ii(self.member_epoch, self.heartbeat_interval_ms)
         codec.write_optional(out, chunks, self.assignment, version)
-        out.append(0)
+        out += b"\0"
 
 
 class Assignment(codec.Structure):
@@ -59,21 +67,23 @@ class Assignment(codec.Structure):
     def __init__(self, topic_partitions: list[TopicPartitions] = codec.NEW_LIST) -> None:
         self.topic_partitions = [] if topic_partitions is codec.NEW_LIST else topic_partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Assignment, int]:
         flexible = version >= 0
-        topic_partitions, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
-        if topic_partitions is None:
-            raise codec.unexpected_null("topic_partitions")
+        topic_partitions_count, at = codec.read_count(data, at, flexible, "topic_partitions")
+        topic_partitions = []
+        for _ in range(topic_partitions_count):
+            topic_partitions_element, at = TopicPartitions.read_from(data, at, version)
+            topic_partitions.append(topic_partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_partitions), at
+        return Assignment(topic_partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.topic_partitions, flexible)
         for topic_partitions_element in self.topic_partitions:
             topic_partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatResponse]):
@@ -96,8 +106,8 @@ class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatR
         self.server_assignor = server_assignor
         self.topic_partitions = topic_partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupHeartbeatRequest, int]:
         flexible = version >= 0
         subscribed_topic_regex: str | None = None
         group_id, at = codec.read_string(data, at, flexible)
@@ -106,11 +116,11 @@ class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatR
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
             raise codec.unexpected_null("member_id")
-        member_epoch, = _i.unpack_from(data, at)
+        member_epoch, = _read_i(data, at)
         at += 4
         instance_id, at = codec.read_string(data, at, flexible)
         rack_id, at = codec.read_string(data, at, flexible)
-        rebalance_timeout_ms, = _i.unpack_from(data, at)
+        rebalance_timeout_ms, = _read_i(data, at)
         at += 4
         subscribed_topic_names, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if version >= 1:
@@ -118,16 +128,16 @@ class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatR
         server_assignor, at = codec.read_string(data, at, flexible)
         topic_partitions, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, member_id, member_epoch, instance_id, rack_id, rebalance_timeout_ms, subscribed_topic_names, subscribed_topic_regex, server_assignor, topic_partitions), at
+        return ConsumerGroupHeartbeatRequest(group_id, member_id, member_epoch, instance_id, rack_id, rebalance_timeout_ms, subscribed_topic_names, subscribed_topic_regex, server_assignor, topic_partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.group_id, flexible)
         codec.write_string(out, self.member_id, flexible)
-        out += _i.pack(self.member_epoch)
+        out += _write_i(self.member_epoch)
         codec.write_string(out, self.instance_id, flexible)
         codec.write_string(out, self.rack_id, flexible)
-        out += _i.pack(self.rebalance_timeout_ms)
+        out += _write_i(self.rebalance_timeout_ms)
         codec.write_length(out, self.subscribed_topic_names, flexible)
         for subscribed_topic_names_element in self.subscribed_topic_names or ():
             codec.write_string(out, subscribed_topic_names_element, flexible)
@@ -137,7 +147,7 @@ class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatR
         codec.write_length(out, self.topic_partitions, flexible)
         for topic_partitions_element in self.topic_partitions or ():
             topic_partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicPartitions(codec.Structure):
@@ -147,21 +157,21 @@ class TopicPartitions(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicPartitions, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
         partitions, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if partitions is None:
             raise codec.unexpected_null("partitions")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, partitions), at
+        return TopicPartitions(topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
-        out.append(0)
+            out += _write_i(partitions_element)
+        out += b"\0"

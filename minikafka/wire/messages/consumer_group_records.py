@@ -4,15 +4,25 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_iib = Struct(">iib")
-_q = Struct(">q")
-_qq = Struct(">qq")
-_u = Struct(">16s")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_iib: Final = Struct(">iib")
+_read_iib: Final = _iib.unpack_from
+_write_iib: Final = _iib.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_qq: Final = Struct(">qq")
+_read_qq: Final = _qq.unpack_from
+_write_qq: Final = _qq.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class ConsumerGroupMetadataKey(codec.Message):
@@ -25,13 +35,13 @@ class ConsumerGroupMetadataKey(codec.Message):
     def __init__(self, group_id: str = "") -> None:
         self.group_id = group_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupMetadataKey, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        return cls(group_id), at
+        return ConsumerGroupMetadataKey(group_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -49,29 +59,29 @@ class ConsumerGroupMetadataValue(codec.Message):
         self.epoch = epoch
         self.metadata_hash = metadata_hash
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupMetadataValue, int]:
         metadata_hash: int = 0
-        epoch, = _i.unpack_from(data, at)
+        epoch, = _read_i(data, at)
         at += 4
         if data[at]:
             tags, at = codec.read_tags(data, at, 1)
             if 0 in tags:
-                metadata_hash, = _q.unpack_from(tags[0], 0)
+                metadata_hash, = _read_q(tags[0], 0)
         else:
             at += 1
-        return cls(epoch, metadata_hash), at
+        return ConsumerGroupMetadataValue(epoch, metadata_hash), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _i.pack(self.epoch)
-        tags = {}
+        out += _write_i(self.epoch)
         if self.metadata_hash != 0:
-            tags[0] = tagged = bytearray()
-            tagged += _q.pack(self.metadata_hash)
-        if tags:
+            tags = {}
+            if self.metadata_hash != 0:
+                tags[0] = tagged = bytearray()
+                tagged += _write_q(self.metadata_hash)
             codec.write_tags(out, tags)
         else:
-            out.append(0)
+            out += b"\0"
 
 
 class ConsumerGroupMemberMetadataKey(codec.Message):
@@ -85,8 +95,8 @@ class ConsumerGroupMemberMetadataKey(codec.Message):
         self.group_id = group_id
         self.member_id = member_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupMemberMetadataKey, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
@@ -94,7 +104,7 @@ class ConsumerGroupMemberMetadataKey(codec.Message):
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
             raise codec.unexpected_null("member_id")
-        return cls(group_id, member_id), at
+        return ConsumerGroupMemberMetadataKey(group_id, member_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -120,8 +130,8 @@ class ConsumerGroupMemberMetadataValue(codec.Message):
         self.server_assignor = server_assignor
         self.classic_member_metadata = classic_member_metadata
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupMemberMetadataValue, int]:
         flexible = version >= 0
         classic_member_metadata: bytes | None = b""
         instance_id, at = codec.read_string(data, at, flexible)
@@ -136,7 +146,7 @@ class ConsumerGroupMemberMetadataValue(codec.Message):
         if subscribed_topic_names is None:
             raise codec.unexpected_null("subscribed_topic_names")
         subscribed_topic_regex, at = codec.read_string(data, at, flexible)
-        rebalance_timeout_ms, = _i.unpack_from(data, at)
+        rebalance_timeout_ms, = _read_i(data, at)
         at += 4
         server_assignor, at = codec.read_string(data, at, flexible)
         if data[at]:
@@ -145,7 +155,7 @@ class ConsumerGroupMemberMetadataValue(codec.Message):
                 classic_member_metadata, _ = codec.read_bytes(tags[0], 0, flexible)
         else:
             at += 1
-        return cls(instance_id, rack_id, client_id, client_host, subscribed_topic_names, subscribed_topic_regex, rebalance_timeout_ms, server_assignor, classic_member_metadata), at
+        return ConsumerGroupMemberMetadataValue(instance_id, rack_id, client_id, client_host, subscribed_topic_names, subscribed_topic_regex, rebalance_timeout_ms, server_assignor, classic_member_metadata), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -157,16 +167,16 @@ class ConsumerGroupMemberMetadataValue(codec.Message):
         for subscribed_topic_names_element in self.subscribed_topic_names:
             codec.write_string(out, subscribed_topic_names_element, flexible)
         codec.write_string(out, self.subscribed_topic_regex, flexible)
-        out += _i.pack(self.rebalance_timeout_ms)
+        out += _write_i(self.rebalance_timeout_ms)
         codec.write_string(out, self.server_assignor, flexible)
-        tags = {}
         if self.classic_member_metadata != b"":
-            tags[0] = tagged = bytearray()
-            codec.write_bytes(tagged, self.classic_member_metadata, flexible)
-        if tags:
+            tags = {}
+            if self.classic_member_metadata != b"":
+                tags[0] = tagged = bytearray()
+                codec.write_bytes(tagged, self.classic_member_metadata, flexible)
             codec.write_tags(out, tags)
         else:
-            out.append(0)
+            out += b"\0"
 
 
 class ClassicMemberMetadata(codec.Message):
@@ -180,24 +190,26 @@ class ClassicMemberMetadata(codec.Message):
         self.session_timeout_ms = session_timeout_ms
         self.supported_protocols = [] if supported_protocols is codec.NEW_LIST else supported_protocols
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ClassicMemberMetadata, int]:
         flexible = version >= 0
-        session_timeout_ms, = _i.unpack_from(data, at)
+        session_timeout_ms, = _read_i(data, at)
         at += 4
-        supported_protocols, at = codec.read_array(data, at, flexible, ClassicProtocol.read_from, version)
-        if supported_protocols is None:
-            raise codec.unexpected_null("supported_protocols")
+        supported_protocols_count, at = codec.read_count(data, at, flexible, "supported_protocols")
+        supported_protocols = []
+        for _ in range(supported_protocols_count):
+            supported_protocols_element, at = ClassicProtocol.read_from(data, at, version)
+            supported_protocols.append(supported_protocols_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(session_timeout_ms, supported_protocols), at
+        return ClassicMemberMetadata(session_timeout_ms, supported_protocols), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.session_timeout_ms)
+        out += _write_i(self.session_timeout_ms)
         codec.write_length(out, self.supported_protocols, flexible)
         for supported_protocols_element in self.supported_protocols:
             supported_protocols_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ClassicProtocol(codec.Structure):
@@ -207,8 +219,8 @@ class ClassicProtocol(codec.Structure):
         self.name = name
         self.metadata = metadata
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ClassicProtocol, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -217,13 +229,13 @@ class ClassicProtocol(codec.Structure):
         if metadata is None:
             raise codec.unexpected_null("metadata")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, metadata), at
+        return ClassicProtocol(name, metadata), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
         codec.write_bytes(out, self.metadata, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class ConsumerGroupTargetAssignmentMetadataKey(codec.Message):
@@ -236,13 +248,13 @@ class ConsumerGroupTargetAssignmentMetadataKey(codec.Message):
     def __init__(self, group_id: str = "") -> None:
         self.group_id = group_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupTargetAssignmentMetadataKey, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        return cls(group_id), at
+        return ConsumerGroupTargetAssignmentMetadataKey(group_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -260,29 +272,29 @@ class ConsumerGroupTargetAssignmentMetadataValue(codec.Message):
         self.assignment_epoch = assignment_epoch
         self.assignment_timestamp = assignment_timestamp
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupTargetAssignmentMetadataValue, int]:
         assignment_timestamp: int = 0
-        assignment_epoch, = _i.unpack_from(data, at)
+        assignment_epoch, = _read_i(data, at)
         at += 4
         if data[at]:
             tags, at = codec.read_tags(data, at, 1)
             if 0 in tags:
-                assignment_timestamp, = _q.unpack_from(tags[0], 0)
+                assignment_timestamp, = _read_q(tags[0], 0)
         else:
             at += 1
-        return cls(assignment_epoch, assignment_timestamp), at
+        return ConsumerGroupTargetAssignmentMetadataValue(assignment_epoch, assignment_timestamp), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _i.pack(self.assignment_epoch)
-        tags = {}
+        out += _write_i(self.assignment_epoch)
         if self.assignment_timestamp != 0:
-            tags[0] = tagged = bytearray()
-            tagged += _q.pack(self.assignment_timestamp)
-        if tags:
+            tags = {}
+            if self.assignment_timestamp != 0:
+                tags[0] = tagged = bytearray()
+                tagged += _write_q(self.assignment_timestamp)
             codec.write_tags(out, tags)
         else:
-            out.append(0)
+            out += b"\0"
 
 
 class ConsumerGroupTargetAssignmentMemberKey(codec.Message):
@@ -296,8 +308,8 @@ class ConsumerGroupTargetAssignmentMemberKey(codec.Message):
         self.group_id = group_id
         self.member_id = member_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupTargetAssignmentMemberKey, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
@@ -305,7 +317,7 @@ class ConsumerGroupTargetAssignmentMemberKey(codec.Message):
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
             raise codec.unexpected_null("member_id")
-        return cls(group_id, member_id), at
+        return ConsumerGroupTargetAssignmentMemberKey(group_id, member_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -323,21 +335,23 @@ class ConsumerGroupTargetAssignmentMemberValue(codec.Message):
     def __init__(self, topic_partitions: list[TopicPartition] = codec.NEW_LIST) -> None:
         self.topic_partitions = [] if topic_partitions is codec.NEW_LIST else topic_partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupTargetAssignmentMemberValue, int]:
         flexible = version >= 0
-        topic_partitions, at = codec.read_array(data, at, flexible, TopicPartition.read_from, version)
-        if topic_partitions is None:
-            raise codec.unexpected_null("topic_partitions")
+        topic_partitions_count, at = codec.read_count(data, at, flexible, "topic_partitions")
+        topic_partitions = []
+        for _ in range(topic_partitions_count):
+            topic_partitions_element, at = TopicPartition.read_from(data, at, version)
+            topic_partitions.append(topic_partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_partitions), at
+        return ConsumerGroupTargetAssignmentMemberValue(topic_partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.topic_partitions, flexible)
         for topic_partitions_element in self.topic_partitions:
             topic_partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicPartition(codec.Structure):
@@ -347,24 +361,24 @@ class TopicPartition(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicPartition, int]:
         flexible = version >= 0
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
         partitions, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if partitions is None:
             raise codec.unexpected_null("partitions")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, partitions), at
+        return TopicPartition(topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
-        out.append(0)
+            out += _write_i(partitions_element)
+        out += b"\0"
 
 
 class ConsumerGroupCurrentMemberAssignmentKey(codec.Message):
@@ -378,8 +392,8 @@ class ConsumerGroupCurrentMemberAssignmentKey(codec.Message):
         self.group_id = group_id
         self.member_id = member_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupCurrentMemberAssignmentKey, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
@@ -387,7 +401,7 @@ class ConsumerGroupCurrentMemberAssignmentKey(codec.Message):
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
             raise codec.unexpected_null("member_id")
-        return cls(group_id, member_id), at
+        return ConsumerGroupCurrentMemberAssignmentKey(group_id, member_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -409,30 +423,34 @@ class ConsumerGroupCurrentMemberAssignmentValue(codec.Message):
         self.assigned_partitions = [] if assigned_partitions is codec.NEW_LIST else assigned_partitions
         self.partitions_pending_revocation = [] if partitions_pending_revocation is codec.NEW_LIST else partitions_pending_revocation
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupCurrentMemberAssignmentValue, int]:
         flexible = version >= 0
-        member_epoch, previous_member_epoch, state = _iib.unpack_from(data, at)
+        member_epoch, previous_member_epoch, state = _read_iib(data, at)
         at += 9
-        assigned_partitions, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
-        if assigned_partitions is None:
-            raise codec.unexpected_null("assigned_partitions")
-        partitions_pending_revocation, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
-        if partitions_pending_revocation is None:
-            raise codec.unexpected_null("partitions_pending_revocation")
+        assigned_partitions_count, at = codec.read_count(data, at, flexible, "assigned_partitions")
+        assigned_partitions = []
+        for _ in range(assigned_partitions_count):
+            assigned_partitions_element, at = TopicPartitions.read_from(data, at, version)
+            assigned_partitions.append(assigned_partitions_element)
+        partitions_pending_revocation_count, at = codec.read_count(data, at, flexible, "partitions_pending_revocation")
+        partitions_pending_revocation = []
+        for _ in range(partitions_pending_revocation_count):
+            partitions_pending_revocation_element, at = TopicPartitions.read_from(data, at, version)
+            partitions_pending_revocation.append(partitions_pending_revocation_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_epoch, previous_member_epoch, state, assigned_partitions, partitions_pending_revocation), at
+        return ConsumerGroupCurrentMemberAssignmentValue(member_epoch, previous_member_epoch, state, assigned_partitions, partitions_pending_revocation), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _iib.pack(self.member_epoch, self.previous_member_epoch, self.state)
+        out += _write_iib(self.member_epoch, self.previous_member_epoch, self.state)
         codec.write_length(out, self.assigned_partitions, flexible)
         for assigned_partitions_element in self.assigned_partitions:
             assigned_partitions_element.write_to(out, chunks, version)
         codec.write_length(out, self.partitions_pending_revocation, flexible)
         for partitions_pending_revocation_element in self.partitions_pending_revocation:
             partitions_pending_revocation_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicPartitions(codec.Structure):
@@ -443,12 +461,12 @@ class TopicPartitions(codec.Structure):
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
         self.assignment_epochs = [] if assignment_epochs is codec.NEW_LIST else assignment_epochs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicPartitions, int]:
         flexible = version >= 0
         assignment_epochs: list[int] | None
         assignment_epochs = []
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
         partitions, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if partitions is None:
@@ -461,24 +479,24 @@ class TopicPartitions(codec.Structure):
                     raise codec.unexpected_null("assignment_epochs")
         else:
             at += 1
-        return cls(topic_id, partitions, assignment_epochs), at
+        return TopicPartitions(topic_id, partitions, assignment_epochs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
-        tags = {}
+            out += _write_i(partitions_element)
         if self.assignment_epochs:
-            tags[0] = tagged = bytearray()
-            codec.write_length(tagged, self.assignment_epochs, flexible)
-            for assignment_epochs_element in self.assignment_epochs:
-                tagged += _i.pack(assignment_epochs_element)
-        if tags:
+            tags = {}
+            if self.assignment_epochs:
+                tags[0] = tagged = bytearray()
+                codec.write_length(tagged, self.assignment_epochs, flexible)
+                for assignment_epochs_element in self.assignment_epochs:
+                    tagged += _write_i(assignment_epochs_element)
             codec.write_tags(out, tags)
         else:
-            out.append(0)
+            out += b"\0"
 
 
 class ConsumerGroupRegularExpressionKey(codec.Message):
@@ -492,8 +510,8 @@ class ConsumerGroupRegularExpressionKey(codec.Message):
         self.group_id = group_id
         self.regular_expression = regular_expression
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupRegularExpressionKey, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
@@ -501,7 +519,7 @@ class ConsumerGroupRegularExpressionKey(codec.Message):
         regular_expression, at = codec.read_string(data, at, flexible)
         if regular_expression is None:
             raise codec.unexpected_null("regular_expression")
-        return cls(group_id, regular_expression), at
+        return ConsumerGroupRegularExpressionKey(group_id, regular_expression), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -521,21 +539,21 @@ class ConsumerGroupRegularExpressionValue(codec.Message):
         self.version = version
         self.timestamp = timestamp
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerGroupRegularExpressionValue, int]:
         flexible = version >= 0
         topics, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if topics is None:
             raise codec.unexpected_null("topics")
-        version, timestamp = _qq.unpack_from(data, at)
+        version, timestamp = _read_qq(data, at)
         at += 16
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, version, timestamp), at
+        return ConsumerGroupRegularExpressionValue(topics, version, timestamp), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             codec.write_string(out, topics_element, flexible)
-        out += _qq.pack(self.version, self.timestamp)
-        out.append(0)
+        out += _write_qq(self.version, self.timestamp)
+        out += b"\0"

@@ -4,11 +4,13 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
 
 
 class ConsumerProtocolSubscription(codec.Message):
@@ -25,8 +27,8 @@ class ConsumerProtocolSubscription(codec.Message):
         self.generation_id = generation_id
         self.rack_id = rack_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerProtocolSubscription, int]:
         flexible = version >= 32767
         owned_partitions: list[TopicPartition] | None
         owned_partitions = []
@@ -37,15 +39,17 @@ class ConsumerProtocolSubscription(codec.Message):
             raise codec.unexpected_null("topics")
         user_data, at = codec.read_bytes(data, at, flexible)
         if version >= 1:
-            owned_partitions, at = codec.read_array(data, at, flexible, TopicPartition.read_from, version)
-            if owned_partitions is None:
-                raise codec.unexpected_null("owned_partitions")
+            owned_partitions_count, at = codec.read_count(data, at, flexible, "owned_partitions")
+            owned_partitions = []
+            for _ in range(owned_partitions_count):
+                owned_partitions_element, at = TopicPartition.read_from(data, at, version)
+                owned_partitions.append(owned_partitions_element)
         if version >= 2:
-            generation_id, = _i.unpack_from(data, at)
+            generation_id, = _read_i(data, at)
             at += 4
         if version >= 3:
             rack_id, at = codec.read_string(data, at, flexible)
-        return cls(topics, user_data, owned_partitions, generation_id, rack_id), at
+        return ConsumerProtocolSubscription(topics, user_data, owned_partitions, generation_id, rack_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -58,7 +62,7 @@ class ConsumerProtocolSubscription(codec.Message):
             for owned_partitions_element in self.owned_partitions:
                 owned_partitions_element.write_to(out, chunks, version)
         if version >= 2:
-            out += _i.pack(self.generation_id)
+            out += _write_i(self.generation_id)
         if version >= 3:
             codec.write_string(out, self.rack_id, flexible)
 
@@ -70,8 +74,8 @@ class TopicPartition(codec.Structure):
         self.topic = topic
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicPartition, int]:
         flexible = version >= 32767
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
@@ -79,14 +83,14 @@ class TopicPartition(codec.Structure):
         partitions, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if partitions is None:
             raise codec.unexpected_null("partitions")
-        return cls(topic, partitions), at
+        return TopicPartition(topic, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
         codec.write_string(out, self.topic, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
+            out += _write_i(partitions_element)
 
 
 class ConsumerProtocolAssignment(codec.Message):
@@ -100,14 +104,16 @@ class ConsumerProtocolAssignment(codec.Message):
         self.assigned_partitions = [] if assigned_partitions is codec.NEW_LIST else assigned_partitions
         self.user_data = user_data
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConsumerProtocolAssignment, int]:
         flexible = version >= 32767
-        assigned_partitions, at = codec.read_array(data, at, flexible, TopicPartition.read_from, version)
-        if assigned_partitions is None:
-            raise codec.unexpected_null("assigned_partitions")
+        assigned_partitions_count, at = codec.read_count(data, at, flexible, "assigned_partitions")
+        assigned_partitions = []
+        for _ in range(assigned_partitions_count):
+            assigned_partitions_element, at = TopicPartition.read_from(data, at, version)
+            assigned_partitions.append(assigned_partitions_element)
         user_data, at = codec.read_bytes(data, at, flexible)
-        return cls(assigned_partitions, user_data), at
+        return ConsumerProtocolAssignment(assigned_partitions, user_data), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_bb = Struct(">bb")
-_h = Struct(">h")
-_i = Struct(">i")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_bb: Final = Struct(">bb")
+_read_bb: Final = _bb.unpack_from
+_write_bb: Final = _bb.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
 
 
 class CreateAclsResponse(codec.Message):
@@ -25,26 +33,28 @@ class CreateAclsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreateAclsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        results, at = codec.read_array(data, at, flexible, AclCreationResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = AclCreationResult.read_from(data, at, version)
+            results.append(results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, results), at
+        return CreateAclsResponse(throttle_time_ms, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AclCreationResult(codec.Structure):
@@ -54,22 +64,22 @@ class AclCreationResult(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AclCreationResult, int]:
         flexible = version >= 2
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message), at
+        return AclCreationResult(error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class CreateAclsRequest(codec.RequestMessage[CreateAclsResponse]):
@@ -83,15 +93,17 @@ class CreateAclsRequest(codec.RequestMessage[CreateAclsResponse]):
     def __init__(self, creations: list[AclCreation] = codec.NEW_LIST) -> None:
         self.creations = [] if creations is codec.NEW_LIST else creations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreateAclsRequest, int]:
         flexible = version >= 2
-        creations, at = codec.read_array(data, at, flexible, AclCreation.read_from, version)
-        if creations is None:
-            raise codec.unexpected_null("creations")
+        creations_count, at = codec.read_count(data, at, flexible, "creations")
+        creations = []
+        for _ in range(creations_count):
+            creations_element, at = AclCreation.read_from(data, at, version)
+            creations.append(creations_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(creations), at
+        return CreateAclsRequest(creations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -99,7 +111,7 @@ class CreateAclsRequest(codec.RequestMessage[CreateAclsResponse]):
         for creations_element in self.creations:
             creations_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AclCreation(codec.Structure):
@@ -114,15 +126,15 @@ class AclCreation(codec.Structure):
         self.operation = operation
         self.permission_type = permission_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AclCreation, int]:
         flexible = version >= 2
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
-        resource_pattern_type, = _b.unpack_from(data, at)
+        resource_pattern_type, = _read_b(data, at)
         at += 1
         principal, at = codec.read_string(data, at, flexible)
         if principal is None:
@@ -130,19 +142,19 @@ class AclCreation(codec.Structure):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        operation, permission_type = _bb.unpack_from(data, at)
+        operation, permission_type = _read_bb(data, at)
         at += 2
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type, resource_name, resource_pattern_type, principal, host, operation, permission_type), at
+        return AclCreation(resource_type, resource_name, resource_pattern_type, principal, host, operation, permission_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
-        out += _b.pack(self.resource_pattern_type)
+        out += _write_b(self.resource_pattern_type)
         codec.write_string(out, self.principal, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _bb.pack(self.operation, self.permission_type)
+        out += _write_bb(self.operation, self.permission_type)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_it = Struct(">i?")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_it: Final = Struct(">i?")
+_read_it: Final = _it.unpack_from
+_write_it: Final = _it.pack
 
 
 class CreatePartitionsResponse(codec.Message):
@@ -24,26 +30,28 @@ class CreatePartitionsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatePartitionsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        results, at = codec.read_array(data, at, flexible, CreatePartitionsTopicResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = CreatePartitionsTopicResult.read_from(data, at, version)
+            results.append(results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, results), at
+        return CreatePartitionsResponse(throttle_time_ms, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatePartitionsTopicResult(codec.Structure):
@@ -54,26 +62,26 @@ class CreatePartitionsTopicResult(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatePartitionsTopicResult, int]:
         flexible = version >= 2
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, error_code, error_message), at
+        return CreatePartitionsTopicResult(name, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.name, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatePartitionsRequest(codec.RequestMessage[CreatePartitionsResponse]):
@@ -89,26 +97,28 @@ class CreatePartitionsRequest(codec.RequestMessage[CreatePartitionsResponse]):
         self.timeout_ms = timeout_ms
         self.validate_only = validate_only
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatePartitionsRequest, int]:
         flexible = version >= 2
-        topics, at = codec.read_array(data, at, flexible, CreatePartitionsTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        timeout_ms, validate_only = _it.unpack_from(data, at)
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = CreatePartitionsTopic.read_from(data, at, version)
+            topics.append(topics_element)
+        timeout_ms, validate_only = _read_it(data, at)
         at += 5
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, timeout_ms, validate_only), at
+        return CreatePartitionsRequest(topics, timeout_ms, validate_only), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out += _it.pack(self.timeout_ms, self.validate_only)
+        out += _write_it(self.timeout_ms, self.validate_only)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatePartitionsTopic(codec.Structure):
@@ -119,28 +129,28 @@ class CreatePartitionsTopic(codec.Structure):
         self.count = count
         self.assignments = [] if assignments is codec.NEW_LIST else assignments
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatePartitionsTopic, int]:
         flexible = version >= 2
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        count, = _i.unpack_from(data, at)
+        count, = _read_i(data, at)
         at += 4
         assignments, at = codec.read_array(data, at, flexible, CreatePartitionsAssignment.read_from, version)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, count, assignments), at
+        return CreatePartitionsTopic(name, count, assignments), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.name, flexible)
-        out += _i.pack(self.count)
+        out += _write_i(self.count)
         codec.write_length(out, self.assignments, flexible)
         for assignments_element in self.assignments or ():
             assignments_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatePartitionsAssignment(codec.Structure):
@@ -149,20 +159,20 @@ class CreatePartitionsAssignment(codec.Structure):
     def __init__(self, broker_ids: list[int] = codec.NEW_LIST) -> None:
         self.broker_ids = [] if broker_ids is codec.NEW_LIST else broker_ids
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatePartitionsAssignment, int]:
         flexible = version >= 2
         broker_ids, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if broker_ids is None:
             raise codec.unexpected_null("broker_ids")
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_ids), at
+        return CreatePartitionsAssignment(broker_ids), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_length(out, self.broker_ids, flexible)
         for broker_ids_element in self.broker_ids:
-            out += _i.pack(broker_ids_element)
+            out += _write_i(broker_ids_element)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_ih = Struct(">ih")
-_it = Struct(">i?")
-_tbt = Struct(">?b?")
-_uh = Struct(">16sh")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_it: Final = Struct(">i?")
+_read_it: Final = _it.unpack_from
+_write_it: Final = _it.pack
+_tbt: Final = Struct(">?b?")
+_read_tbt: Final = _tbt.unpack_from
+_write_tbt: Final = _tbt.pack
+_uh: Final = Struct(">16sh")
+_read_uh: Final = _uh.unpack_from
+_write_uh: Final = _uh.pack
 
 
 class CreateTopicsResponse(codec.Message):
@@ -27,26 +39,28 @@ class CreateTopicsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreateTopicsResponse, int]:
         flexible = version >= 5
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        topics, at = codec.read_array(data, at, flexible, CreatableTopicResult.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = CreatableTopicResult.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return CreateTopicsResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatableTopicResult(codec.Structure):
@@ -62,8 +76,8 @@ class CreatableTopicResult(codec.Structure):
         self.replication_factor = replication_factor
         self.configs = [] if configs is codec.NEW_LIST else configs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatableTopicResult, int]:
         flexible = version >= 5
         topic_id: bytes = codec.ZERO_UUID
         topic_config_error_code: int = 0
@@ -74,14 +88,14 @@ class CreatableTopicResult(codec.Structure):
         if name is None:
             raise codec.unexpected_null("name")
         if version >= 7:
-            topic_id, error_code = _uh.unpack_from(data, at)
+            topic_id, error_code = _read_uh(data, at)
             at += 18
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         error_message, at = codec.read_string(data, at, flexible)
         if version >= 5:
-            num_partitions, replication_factor = _ih.unpack_from(data, at)
+            num_partitions, replication_factor = _read_ih(data, at)
             at += 6
         if version >= 5:
             configs, at = codec.read_array(data, at, flexible, CreatableTopicConfigs.read_from, version)
@@ -89,34 +103,34 @@ class CreatableTopicResult(codec.Structure):
             if data[at]:
                 tags, at = codec.read_tags(data, at, 1)
                 if 0 in tags:
-                    topic_config_error_code, = _h.unpack_from(tags[0], 0)
+                    topic_config_error_code, = _read_h(tags[0], 0)
             else:
                 at += 1
-        return cls(name, topic_id, error_code, error_message, topic_config_error_code, num_partitions, replication_factor, configs), at
+        return CreatableTopicResult(name, topic_id, error_code, error_message, topic_config_error_code, num_partitions, replication_factor, configs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
         codec.write_string(out, self.name, flexible)
         if version >= 7:
-            out += _uh.pack(self.topic_id, self.error_code)
+            out += _write_uh(self.topic_id, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         if version >= 5:
-            out += _ih.pack(self.num_partitions, self.replication_factor)
+            out += _write_ih(self.num_partitions, self.replication_factor)
         if version >= 5:
             codec.write_length(out, self.configs, flexible)
             for configs_element in self.configs or ():
                 configs_element.write_to(out, chunks, version)
         if version >= 5:
-            tags = {}
             if self.topic_config_error_code != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _h.pack(self.topic_config_error_code)
-            if tags:
+                tags = {}
+                if self.topic_config_error_code != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_h(self.topic_config_error_code)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class CreatableTopicConfigs(codec.Structure):
@@ -129,26 +143,26 @@ class CreatableTopicConfigs(codec.Structure):
         self.config_source = config_source
         self.is_sensitive = is_sensitive
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatableTopicConfigs, int]:
         flexible = version >= 5
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
         value, at = codec.read_string(data, at, flexible)
-        read_only, config_source, is_sensitive = _tbt.unpack_from(data, at)
+        read_only, config_source, is_sensitive = _read_tbt(data, at)
         at += 3
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, value, read_only, config_source, is_sensitive), at
+        return CreatableTopicConfigs(name, value, read_only, config_source, is_sensitive), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.value, flexible)
-        out += _tbt.pack(self.read_only, self.config_source, self.is_sensitive)
+        out += _write_tbt(self.read_only, self.config_source, self.is_sensitive)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class CreateTopicsRequest(codec.RequestMessage[CreateTopicsResponse]):
@@ -164,26 +178,28 @@ class CreateTopicsRequest(codec.RequestMessage[CreateTopicsResponse]):
         self.timeout_ms = timeout_ms
         self.validate_only = validate_only
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreateTopicsRequest, int]:
         flexible = version >= 5
-        topics, at = codec.read_array(data, at, flexible, CreatableTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        timeout_ms, validate_only = _it.unpack_from(data, at)
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = CreatableTopic.read_from(data, at, version)
+            topics.append(topics_element)
+        timeout_ms, validate_only = _read_it(data, at)
         at += 5
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, timeout_ms, validate_only), at
+        return CreateTopicsRequest(topics, timeout_ms, validate_only), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out += _it.pack(self.timeout_ms, self.validate_only)
+        out += _write_it(self.timeout_ms, self.validate_only)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatableTopic(codec.Structure):
@@ -196,28 +212,32 @@ class CreatableTopic(codec.Structure):
         self.assignments = [] if assignments is codec.NEW_LIST else assignments
         self.configs = [] if configs is codec.NEW_LIST else configs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatableTopic, int]:
         flexible = version >= 5
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        num_partitions, replication_factor = _ih.unpack_from(data, at)
+        num_partitions, replication_factor = _read_ih(data, at)
         at += 6
-        assignments, at = codec.read_array(data, at, flexible, CreatableReplicaAssignment.read_from, version)
-        if assignments is None:
-            raise codec.unexpected_null("assignments")
-        configs, at = codec.read_array(data, at, flexible, CreatableTopicConfig.read_from, version)
-        if configs is None:
-            raise codec.unexpected_null("configs")
+        assignments_count, at = codec.read_count(data, at, flexible, "assignments")
+        assignments = []
+        for _ in range(assignments_count):
+            assignments_element, at = CreatableReplicaAssignment.read_from(data, at, version)
+            assignments.append(assignments_element)
+        configs_count, at = codec.read_count(data, at, flexible, "configs")
+        configs = []
+        for _ in range(configs_count):
+            configs_element, at = CreatableTopicConfig.read_from(data, at, version)
+            configs.append(configs_element)
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, num_partitions, replication_factor, assignments, configs), at
+        return CreatableTopic(name, num_partitions, replication_factor, assignments, configs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
         codec.write_string(out, self.name, flexible)
-        out += _ih.pack(self.num_partitions, self.replication_factor)
+        out += _write_ih(self.num_partitions, self.replication_factor)
         codec.write_length(out, self.assignments, flexible)
         for assignments_element in self.assignments:
             assignments_element.write_to(out, chunks, version)
@@ -225,7 +245,7 @@ class CreatableTopic(codec.Structure):
         for configs_element in self.configs:
             configs_element.write_to(out, chunks, version)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatableReplicaAssignment(codec.Structure):
@@ -235,26 +255,26 @@ class CreatableReplicaAssignment(codec.Structure):
         self.partition_index = partition_index
         self.broker_ids = [] if broker_ids is codec.NEW_LIST else broker_ids
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatableReplicaAssignment, int]:
         flexible = version >= 5
-        partition_index, = _i.unpack_from(data, at)
+        partition_index, = _read_i(data, at)
         at += 4
         broker_ids, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if broker_ids is None:
             raise codec.unexpected_null("broker_ids")
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, broker_ids), at
+        return CreatableReplicaAssignment(partition_index, broker_ids), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
-        out += _i.pack(self.partition_index)
+        out += _write_i(self.partition_index)
         codec.write_length(out, self.broker_ids, flexible)
         for broker_ids_element in self.broker_ids:
-            out += _i.pack(broker_ids_element)
+            out += _write_i(broker_ids_element)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class CreatableTopicConfig(codec.Structure):
@@ -264,8 +284,8 @@ class CreatableTopicConfig(codec.Structure):
         self.name = name
         self.value = value
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CreatableTopicConfig, int]:
         flexible = version >= 5
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -273,11 +293,11 @@ class CreatableTopicConfig(codec.Structure):
         value, at = codec.read_string(data, at, flexible)
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, value), at
+        return CreatableTopicConfig(name, value), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.value, flexible)
         if version >= 5:
-            out.append(0)
+            out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_bb = Struct(">bb")
-_h = Struct(">h")
-_i = Struct(">i")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_bb: Final = Struct(">bb")
+_read_bb: Final = _bb.unpack_from
+_write_bb: Final = _bb.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
 
 
 class DeleteAclsResponse(codec.Message):
@@ -25,26 +33,28 @@ class DeleteAclsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.filter_results = [] if filter_results is codec.NEW_LIST else filter_results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteAclsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        filter_results, at = codec.read_array(data, at, flexible, DeleteAclsFilterResult.read_from, version)
-        if filter_results is None:
-            raise codec.unexpected_null("filter_results")
+        filter_results_count, at = codec.read_count(data, at, flexible, "filter_results")
+        filter_results = []
+        for _ in range(filter_results_count):
+            filter_results_element, at = DeleteAclsFilterResult.read_from(data, at, version)
+            filter_results.append(filter_results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, filter_results), at
+        return DeleteAclsResponse(throttle_time_ms, filter_results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.filter_results, flexible)
         for filter_results_element in self.filter_results:
             filter_results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteAclsFilterResult(codec.Structure):
@@ -55,28 +65,30 @@ class DeleteAclsFilterResult(codec.Structure):
         self.error_message = error_message
         self.matching_acls = [] if matching_acls is codec.NEW_LIST else matching_acls
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteAclsFilterResult, int]:
         flexible = version >= 2
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
-        matching_acls, at = codec.read_array(data, at, flexible, DeleteAclsMatchingAcl.read_from, version)
-        if matching_acls is None:
-            raise codec.unexpected_null("matching_acls")
+        matching_acls_count, at = codec.read_count(data, at, flexible, "matching_acls")
+        matching_acls = []
+        for _ in range(matching_acls_count):
+            matching_acls_element, at = DeleteAclsMatchingAcl.read_from(data, at, version)
+            matching_acls.append(matching_acls_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, matching_acls), at
+        return DeleteAclsFilterResult(error_code, error_message, matching_acls), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.matching_acls, flexible)
         for matching_acls_element in self.matching_acls:
             matching_acls_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteAclsMatchingAcl(codec.Structure):
@@ -93,18 +105,18 @@ class DeleteAclsMatchingAcl(codec.Structure):
         self.operation = operation
         self.permission_type = permission_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteAclsMatchingAcl, int]:
         flexible = version >= 2
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
-        pattern_type, = _b.unpack_from(data, at)
+        pattern_type, = _read_b(data, at)
         at += 1
         principal, at = codec.read_string(data, at, flexible)
         if principal is None:
@@ -112,24 +124,24 @@ class DeleteAclsMatchingAcl(codec.Structure):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        operation, permission_type = _bb.unpack_from(data, at)
+        operation, permission_type = _read_bb(data, at)
         at += 2
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, resource_type, resource_name, pattern_type, principal, host, operation, permission_type), at
+        return DeleteAclsMatchingAcl(error_code, error_message, resource_type, resource_name, pattern_type, principal, host, operation, permission_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
-        out += _b.pack(self.pattern_type)
+        out += _write_b(self.pattern_type)
         codec.write_string(out, self.principal, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _bb.pack(self.operation, self.permission_type)
+        out += _write_bb(self.operation, self.permission_type)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteAclsRequest(codec.RequestMessage[DeleteAclsResponse]):
@@ -143,15 +155,17 @@ class DeleteAclsRequest(codec.RequestMessage[DeleteAclsResponse]):
     def __init__(self, filters: list[DeleteAclsFilter] = codec.NEW_LIST) -> None:
         self.filters = [] if filters is codec.NEW_LIST else filters
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteAclsRequest, int]:
         flexible = version >= 2
-        filters, at = codec.read_array(data, at, flexible, DeleteAclsFilter.read_from, version)
-        if filters is None:
-            raise codec.unexpected_null("filters")
+        filters_count, at = codec.read_count(data, at, flexible, "filters")
+        filters = []
+        for _ in range(filters_count):
+            filters_element, at = DeleteAclsFilter.read_from(data, at, version)
+            filters.append(filters_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(filters), at
+        return DeleteAclsRequest(filters), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -159,7 +173,7 @@ class DeleteAclsRequest(codec.RequestMessage[DeleteAclsResponse]):
         for filters_element in self.filters:
             filters_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteAclsFilter(codec.Structure):
@@ -174,29 +188,29 @@ class DeleteAclsFilter(codec.Structure):
         self.operation = operation
         self.permission_type = permission_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteAclsFilter, int]:
         flexible = version >= 2
-        resource_type_filter, = _b.unpack_from(data, at)
+        resource_type_filter, = _read_b(data, at)
         at += 1
         resource_name_filter, at = codec.read_string(data, at, flexible)
-        pattern_type_filter, = _b.unpack_from(data, at)
+        pattern_type_filter, = _read_b(data, at)
         at += 1
         principal_filter, at = codec.read_string(data, at, flexible)
         host_filter, at = codec.read_string(data, at, flexible)
-        operation, permission_type = _bb.unpack_from(data, at)
+        operation, permission_type = _read_bb(data, at)
         at += 2
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type_filter, resource_name_filter, pattern_type_filter, principal_filter, host_filter, operation, permission_type), at
+        return DeleteAclsFilter(resource_type_filter, resource_name_filter, pattern_type_filter, principal_filter, host_filter, operation, permission_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _b.pack(self.resource_type_filter)
+        out += _write_b(self.resource_type_filter)
         codec.write_string(out, self.resource_name_filter, flexible)
-        out += _b.pack(self.pattern_type_filter)
+        out += _write_b(self.pattern_type_filter)
         codec.write_string(out, self.principal_filter, flexible)
         codec.write_string(out, self.host_filter, flexible)
-        out += _bb.pack(self.operation, self.permission_type)
+        out += _write_bb(self.operation, self.permission_type)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

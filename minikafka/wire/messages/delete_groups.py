@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
 
 
 class DeleteGroupsResponse(codec.Message):
@@ -23,26 +27,28 @@ class DeleteGroupsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteGroupsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        results, at = codec.read_array(data, at, flexible, DeletableGroupResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = DeletableGroupResult.read_from(data, at, version)
+            results.append(results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, results), at
+        return DeleteGroupsResponse(throttle_time_ms, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeletableGroupResult(codec.Structure):
@@ -52,24 +58,24 @@ class DeletableGroupResult(codec.Structure):
         self.group_id = group_id
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeletableGroupResult, int]:
         flexible = version >= 2
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, error_code), at
+        return DeletableGroupResult(group_id, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.group_id, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteGroupsRequest(codec.RequestMessage[DeleteGroupsResponse]):
@@ -83,15 +89,15 @@ class DeleteGroupsRequest(codec.RequestMessage[DeleteGroupsResponse]):
     def __init__(self, groups_names: list[str] = codec.NEW_LIST) -> None:
         self.groups_names = [] if groups_names is codec.NEW_LIST else groups_names
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteGroupsRequest, int]:
         flexible = version >= 2
         groups_names, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if groups_names is None:
             raise codec.unexpected_null("groups_names")
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(groups_names), at
+        return DeleteGroupsRequest(groups_names), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -99,4 +105,4 @@ class DeleteGroupsRequest(codec.RequestMessage[DeleteGroupsResponse]):
         for groups_names_element in self.groups_names:
             codec.write_string(out, groups_names_element, flexible)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_iq = Struct(">iq")
-_iqh = Struct(">iqh")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqh: Final = Struct(">iqh")
+_read_iqh: Final = _iqh.unpack_from
+_write_iqh: Final = _iqh.pack
 
 
 class DeleteRecordsResponse(codec.Message):
@@ -24,26 +30,28 @@ class DeleteRecordsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteRecordsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        topics, at = codec.read_array(data, at, flexible, DeleteRecordsTopicResult.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = DeleteRecordsTopicResult.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return DeleteRecordsResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteRecordsTopicResult(codec.Structure):
@@ -53,18 +61,20 @@ class DeleteRecordsTopicResult(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteRecordsTopicResult, int]:
         flexible = version >= 2
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, DeleteRecordsPartitionResult.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = DeleteRecordsPartitionResult.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return DeleteRecordsTopicResult(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -73,7 +83,7 @@ class DeleteRecordsTopicResult(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteRecordsPartitionResult(codec.Structure):
@@ -84,18 +94,18 @@ class DeleteRecordsPartitionResult(codec.Structure):
         self.low_watermark = low_watermark
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, low_watermark, error_code = _iqh.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteRecordsPartitionResult, int]:
+        partition_index, low_watermark, error_code = _read_iqh(data, at)
         at += 14
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, low_watermark, error_code), at
+        return DeleteRecordsPartitionResult(partition_index, low_watermark, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iqh.pack(self.partition_index, self.low_watermark, self.error_code)
+        out += _write_iqh(self.partition_index, self.low_watermark, self.error_code)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteRecordsRequest(codec.RequestMessage[DeleteRecordsResponse]):
@@ -110,26 +120,28 @@ class DeleteRecordsRequest(codec.RequestMessage[DeleteRecordsResponse]):
         self.topics = [] if topics is codec.NEW_LIST else topics
         self.timeout_ms = timeout_ms
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteRecordsRequest, int]:
         flexible = version >= 2
-        topics, at = codec.read_array(data, at, flexible, DeleteRecordsTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        timeout_ms, = _i.unpack_from(data, at)
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = DeleteRecordsTopic.read_from(data, at, version)
+            topics.append(topics_element)
+        timeout_ms, = _read_i(data, at)
         at += 4
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, timeout_ms), at
+        return DeleteRecordsRequest(topics, timeout_ms), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out += _i.pack(self.timeout_ms)
+        out += _write_i(self.timeout_ms)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteRecordsTopic(codec.Structure):
@@ -139,18 +151,20 @@ class DeleteRecordsTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteRecordsTopic, int]:
         flexible = version >= 2
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, DeleteRecordsPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = DeleteRecordsPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return DeleteRecordsTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -159,7 +173,7 @@ class DeleteRecordsTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteRecordsPartition(codec.Structure):
@@ -169,15 +183,15 @@ class DeleteRecordsPartition(codec.Structure):
         self.partition_index = partition_index
         self.offset = offset
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, offset = _iq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteRecordsPartition, int]:
+        partition_index, offset = _read_iq(data, at)
         at += 12
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, offset), at
+        return DeleteRecordsPartition(partition_index, offset), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iq.pack(self.partition_index, self.offset)
+        out += _write_iq(self.partition_index, self.offset)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

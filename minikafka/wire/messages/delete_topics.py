@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_u = Struct(">16s")
-_uh = Struct(">16sh")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
+_uh: Final = Struct(">16sh")
+_read_uh: Final = _uh.unpack_from
+_write_uh: Final = _uh.pack
 
 
 class DeleteTopicsResponse(codec.Message):
@@ -25,26 +33,28 @@ class DeleteTopicsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.responses = [] if responses is codec.NEW_LIST else responses
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteTopicsResponse, int]:
         flexible = version >= 4
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        responses, at = codec.read_array(data, at, flexible, DeletableTopicResult.read_from, version)
-        if responses is None:
-            raise codec.unexpected_null("responses")
+        responses_count, at = codec.read_count(data, at, flexible, "responses")
+        responses = []
+        for _ in range(responses_count):
+            responses_element, at = DeletableTopicResult.read_from(data, at, version)
+            responses.append(responses_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, responses), at
+        return DeleteTopicsResponse(throttle_time_ms, responses), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.responses, flexible)
         for responses_element in self.responses:
             responses_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DeletableTopicResult(codec.Structure):
@@ -56,8 +66,8 @@ class DeletableTopicResult(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeletableTopicResult, int]:
         flexible = version >= 4
         topic_id: bytes = codec.ZERO_UUID
         error_message: str | None = None
@@ -68,16 +78,16 @@ class DeletableTopicResult(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 6:
-            topic_id, error_code = _uh.unpack_from(data, at)
+            topic_id, error_code = _read_uh(data, at)
             at += 18
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         if version >= 5:
             error_message, at = codec.read_string(data, at, flexible)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, error_code, error_message), at
+        return DeletableTopicResult(name, topic_id, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -86,13 +96,13 @@ class DeletableTopicResult(codec.Structure):
         else:
             codec.write_string(out, self.name or "", flexible)
         if version >= 6:
-            out += _uh.pack(self.topic_id, self.error_code)
+            out += _write_uh(self.topic_id, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         if version >= 5:
             codec.write_string(out, self.error_message, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteTopicsRequest(codec.RequestMessage[DeleteTopicsResponse]):
@@ -108,26 +118,28 @@ class DeleteTopicsRequest(codec.RequestMessage[DeleteTopicsResponse]):
         self.topic_names = [] if topic_names is codec.NEW_LIST else topic_names
         self.timeout_ms = timeout_ms
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteTopicsRequest, int]:
         flexible = version >= 4
         topics: list[DeleteTopicState] | None
         topics = []
         topic_names: list[str] | None
         topic_names = []
         if version >= 6:
-            topics, at = codec.read_array(data, at, flexible, DeleteTopicState.read_from, version)
-            if topics is None:
-                raise codec.unexpected_null("topics")
+            topics_count, at = codec.read_count(data, at, flexible, "topics")
+            topics = []
+            for _ in range(topics_count):
+                topics_element, at = DeleteTopicState.read_from(data, at, version)
+                topics.append(topics_element)
         if version <= 5:
             topic_names, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
             if topic_names is None:
                 raise codec.unexpected_null("topic_names")
-        timeout_ms, = _i.unpack_from(data, at)
+        timeout_ms, = _read_i(data, at)
         at += 4
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, topic_names, timeout_ms), at
+        return DeleteTopicsRequest(topics, topic_names, timeout_ms), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -139,9 +151,9 @@ class DeleteTopicsRequest(codec.RequestMessage[DeleteTopicsResponse]):
             codec.write_length(out, self.topic_names, flexible)
             for topic_names_element in self.topic_names:
                 codec.write_string(out, topic_names_element, flexible)
-        out += _i.pack(self.timeout_ms)
+        out += _write_i(self.timeout_ms)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DeleteTopicState(codec.Structure):
@@ -151,19 +163,19 @@ class DeleteTopicState(codec.Structure):
         self.name = name
         self.topic_id = topic_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DeleteTopicState, int]:
         flexible = version >= 4
         name, at = codec.read_string(data, at, flexible)
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id), at
+        return DeleteTopicState(name, topic_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.name, flexible)
-        out += _u.pack(self.topic_id)
+        out += _write_u(self.topic_id)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_bb = Struct(">bb")
-_ih = Struct(">ih")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_bb: Final = Struct(">bb")
+_read_bb: Final = _bb.unpack_from
+_write_bb: Final = _bb.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class DescribeAclsResponse(codec.Message):
@@ -26,28 +32,30 @@ class DescribeAclsResponse(codec.Message):
         self.error_message = error_message
         self.resources = [] if resources is codec.NEW_LIST else resources
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeAclsResponse, int]:
         flexible = version >= 2
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
-        resources, at = codec.read_array(data, at, flexible, DescribeAclsResource.read_from, version)
-        if resources is None:
-            raise codec.unexpected_null("resources")
+        resources_count, at = codec.read_count(data, at, flexible, "resources")
+        resources = []
+        for _ in range(resources_count):
+            resources_element, at = DescribeAclsResource.read_from(data, at, version)
+            resources.append(resources_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, resources), at
+        return DescribeAclsResponse(throttle_time_ms, error_code, error_message, resources), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.resources, flexible)
         for resources_element in self.resources:
             resources_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeAclsResource(codec.Structure):
@@ -59,33 +67,35 @@ class DescribeAclsResource(codec.Structure):
         self.pattern_type = pattern_type
         self.acls = [] if acls is codec.NEW_LIST else acls
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeAclsResource, int]:
         flexible = version >= 2
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
-        pattern_type, = _b.unpack_from(data, at)
+        pattern_type, = _read_b(data, at)
         at += 1
-        acls, at = codec.read_array(data, at, flexible, AclDescription.read_from, version)
-        if acls is None:
-            raise codec.unexpected_null("acls")
+        acls_count, at = codec.read_count(data, at, flexible, "acls")
+        acls = []
+        for _ in range(acls_count):
+            acls_element, at = AclDescription.read_from(data, at, version)
+            acls.append(acls_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type, resource_name, pattern_type, acls), at
+        return DescribeAclsResource(resource_type, resource_name, pattern_type, acls), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
-        out += _b.pack(self.pattern_type)
+        out += _write_b(self.pattern_type)
         codec.write_length(out, self.acls, flexible)
         for acls_element in self.acls:
             acls_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class AclDescription(codec.Structure):
@@ -97,8 +107,8 @@ class AclDescription(codec.Structure):
         self.operation = operation
         self.permission_type = permission_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AclDescription, int]:
         flexible = version >= 2
         principal, at = codec.read_string(data, at, flexible)
         if principal is None:
@@ -106,19 +116,19 @@ class AclDescription(codec.Structure):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        operation, permission_type = _bb.unpack_from(data, at)
+        operation, permission_type = _read_bb(data, at)
         at += 2
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(principal, host, operation, permission_type), at
+        return AclDescription(principal, host, operation, permission_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.principal, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _bb.pack(self.operation, self.permission_type)
+        out += _write_bb(self.operation, self.permission_type)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeAclsRequest(codec.RequestMessage[DescribeAclsResponse]):
@@ -138,29 +148,29 @@ class DescribeAclsRequest(codec.RequestMessage[DescribeAclsResponse]):
         self.operation = operation
         self.permission_type = permission_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeAclsRequest, int]:
         flexible = version >= 2
-        resource_type_filter, = _b.unpack_from(data, at)
+        resource_type_filter, = _read_b(data, at)
         at += 1
         resource_name_filter, at = codec.read_string(data, at, flexible)
-        pattern_type_filter, = _b.unpack_from(data, at)
+        pattern_type_filter, = _read_b(data, at)
         at += 1
         principal_filter, at = codec.read_string(data, at, flexible)
         host_filter, at = codec.read_string(data, at, flexible)
-        operation, permission_type = _bb.unpack_from(data, at)
+        operation, permission_type = _read_bb(data, at)
         at += 2
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type_filter, resource_name_filter, pattern_type_filter, principal_filter, host_filter, operation, permission_type), at
+        return DescribeAclsRequest(resource_type_filter, resource_name_filter, pattern_type_filter, principal_filter, host_filter, operation, permission_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _b.pack(self.resource_type_filter)
+        out += _write_b(self.resource_type_filter)
         codec.write_string(out, self.resource_name_filter, flexible)
-        out += _b.pack(self.pattern_type_filter)
+        out += _write_b(self.pattern_type_filter)
         codec.write_string(out, self.principal_filter, flexible)
         codec.write_string(out, self.host_filter, flexible)
-        out += _bb.pack(self.operation, self.permission_type)
+        out += _write_bb(self.operation, self.permission_type)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_d = Struct(">d")
-_ih = Struct(">ih")
-_t = Struct(">?")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_d: Final = Struct(">d")
+_read_d: Final = _d.unpack_from
+_write_d: Final = _d.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
 
 
 class DescribeClientQuotasResponse(codec.Message):
@@ -27,26 +35,26 @@ class DescribeClientQuotasResponse(codec.Message):
         self.error_message = error_message
         self.entries = [] if entries is codec.NEW_LIST else entries
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeClientQuotasResponse, int]:
         flexible = version >= 1
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         entries, at = codec.read_array(data, at, flexible, EntryData.read_from, version)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, entries), at
+        return DescribeClientQuotasResponse(throttle_time_ms, error_code, error_message, entries), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.entries, flexible)
         for entries_element in self.entries or ():
             entries_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class EntryData(codec.Structure):
@@ -56,18 +64,22 @@ class EntryData(codec.Structure):
         self.entity = [] if entity is codec.NEW_LIST else entity
         self.values = [] if values is codec.NEW_LIST else values
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EntryData, int]:
         flexible = version >= 1
-        entity, at = codec.read_array(data, at, flexible, EntityData.read_from, version)
-        if entity is None:
-            raise codec.unexpected_null("entity")
-        values, at = codec.read_array(data, at, flexible, ValueData.read_from, version)
-        if values is None:
-            raise codec.unexpected_null("values")
+        entity_count, at = codec.read_count(data, at, flexible, "entity")
+        entity = []
+        for _ in range(entity_count):
+            entity_element, at = EntityData.read_from(data, at, version)
+            entity.append(entity_element)
+        values_count, at = codec.read_count(data, at, flexible, "values")
+        values = []
+        for _ in range(values_count):
+            values_element, at = ValueData.read_from(data, at, version)
+            values.append(values_element)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity, values), at
+        return EntryData(entity, values), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
@@ -78,7 +90,7 @@ class EntryData(codec.Structure):
         for values_element in self.values:
             values_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class EntityData(codec.Structure):
@@ -88,8 +100,8 @@ class EntityData(codec.Structure):
         self.entity_type = entity_type
         self.entity_name = entity_name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EntityData, int]:
         flexible = version >= 1
         entity_type, at = codec.read_string(data, at, flexible)
         if entity_type is None:
@@ -97,14 +109,14 @@ class EntityData(codec.Structure):
         entity_name, at = codec.read_string(data, at, flexible)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity_type, entity_name), at
+        return EntityData(entity_type, entity_name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.entity_type, flexible)
         codec.write_string(out, self.entity_name, flexible)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class ValueData(codec.Structure):
@@ -114,24 +126,24 @@ class ValueData(codec.Structure):
         self.key = key
         self.value = value
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ValueData, int]:
         flexible = version >= 1
         key, at = codec.read_string(data, at, flexible)
         if key is None:
             raise codec.unexpected_null("key")
-        value, = _d.unpack_from(data, at)
+        value, = _read_d(data, at)
         at += 8
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(key, value), at
+        return ValueData(key, value), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.key, flexible)
-        out += _d.pack(self.value)
+        out += _write_d(self.value)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeClientQuotasRequest(codec.RequestMessage[DescribeClientQuotasResponse]):
@@ -146,26 +158,28 @@ class DescribeClientQuotasRequest(codec.RequestMessage[DescribeClientQuotasRespo
         self.components = [] if components is codec.NEW_LIST else components
         self.strict = strict
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeClientQuotasRequest, int]:
         flexible = version >= 1
-        components, at = codec.read_array(data, at, flexible, ComponentData.read_from, version)
-        if components is None:
-            raise codec.unexpected_null("components")
-        strict, = _t.unpack_from(data, at)
+        components_count, at = codec.read_count(data, at, flexible, "components")
+        components = []
+        for _ in range(components_count):
+            components_element, at = ComponentData.read_from(data, at, version)
+            components.append(components_element)
+        strict, = _read_t(data, at)
         at += 1
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(components, strict), at
+        return DescribeClientQuotasRequest(components, strict), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_length(out, self.components, flexible)
         for components_element in self.components:
             components_element.write_to(out, chunks, version)
-        out += _t.pack(self.strict)
+        out += _write_t(self.strict)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class ComponentData(codec.Structure):
@@ -176,23 +190,23 @@ class ComponentData(codec.Structure):
         self.match_type = match_type
         self.match = match
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ComponentData, int]:
         flexible = version >= 1
         entity_type, at = codec.read_string(data, at, flexible)
         if entity_type is None:
             raise codec.unexpected_null("entity_type")
-        match_type, = _b.unpack_from(data, at)
+        match_type, = _read_b(data, at)
         at += 1
         match, at = codec.read_string(data, at, flexible)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity_type, match_type, match), at
+        return ComponentData(entity_type, match_type, match), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.entity_type, flexible)
-        out += _b.pack(self.match_type)
+        out += _write_b(self.match_type)
         codec.write_string(out, self.match, flexible)
         if version >= 1:
-            out.append(0)
+            out += b"\0"

@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_i = Struct(">i")
-_ih = Struct(">ih")
-_t = Struct(">?")
-_tb = Struct(">?b")
-_tbt = Struct(">?b?")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_tb: Final = Struct(">?b")
+_read_tb: Final = _tb.unpack_from
+_write_tb: Final = _tb.pack
+_tbt: Final = Struct(">?b?")
+_read_tbt: Final = _tbt.unpack_from
+_write_tbt: Final = _tbt.pack
 
 
 class DescribeClusterResponse(codec.Message):
@@ -33,42 +45,44 @@ class DescribeClusterResponse(codec.Message):
         self.brokers = [] if brokers is codec.NEW_LIST else brokers
         self.cluster_authorized_operations = cluster_authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeClusterResponse, int]:
         flexible = version >= 0
         endpoint_type: int = 1
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         if version >= 1:
-            endpoint_type, = _b.unpack_from(data, at)
+            endpoint_type, = _read_b(data, at)
             at += 1
         cluster_id, at = codec.read_string(data, at, flexible)
         if cluster_id is None:
             raise codec.unexpected_null("cluster_id")
-        controller_id, = _i.unpack_from(data, at)
+        controller_id, = _read_i(data, at)
         at += 4
-        brokers, at = codec.read_array(data, at, flexible, DescribeClusterBroker.read_from, version)
-        if brokers is None:
-            raise codec.unexpected_null("brokers")
-        cluster_authorized_operations, = _i.unpack_from(data, at)
+        brokers_count, at = codec.read_count(data, at, flexible, "brokers")
+        brokers = []
+        for _ in range(brokers_count):
+            brokers_element, at = DescribeClusterBroker.read_from(data, at, version)
+            brokers.append(brokers_element)
+        cluster_authorized_operations, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, endpoint_type, cluster_id, controller_id, brokers, cluster_authorized_operations), at
+        return DescribeClusterResponse(throttle_time_ms, error_code, error_message, endpoint_type, cluster_id, controller_id, brokers, cluster_authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         if version >= 1:
-            out += _b.pack(self.endpoint_type)
+            out += _write_b(self.endpoint_type)
         codec.write_string(out, self.cluster_id, flexible)
-        out += _i.pack(self.controller_id)
+        out += _write_i(self.controller_id)
         codec.write_length(out, self.brokers, flexible)
         for brokers_element in self.brokers:
             brokers_element.write_to(out, chunks, version)
-        out += _i.pack(self.cluster_authorized_operations)
-        out.append(0)
+        out += _write_i(self.cluster_authorized_operations)
+        out += b"\0"
 
 
 class DescribeClusterBroker(codec.Structure):
@@ -81,33 +95,33 @@ class DescribeClusterBroker(codec.Structure):
         self.rack = rack
         self.is_fenced = is_fenced
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeClusterBroker, int]:
         flexible = version >= 0
         is_fenced: bool = False
-        broker_id, = _i.unpack_from(data, at)
+        broker_id, = _read_i(data, at)
         at += 4
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, = _i.unpack_from(data, at)
+        port, = _read_i(data, at)
         at += 4
         rack, at = codec.read_string(data, at, flexible)
         if version >= 2:
-            is_fenced, = _t.unpack_from(data, at)
+            is_fenced, = _read_t(data, at)
             at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, host, port, rack, is_fenced), at
+        return DescribeClusterBroker(broker_id, host, port, rack, is_fenced), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.broker_id)
+        out += _write_i(self.broker_id)
         codec.write_string(out, self.host, flexible)
-        out += _i.pack(self.port)
+        out += _write_i(self.port)
         codec.write_string(out, self.rack, flexible)
         if version >= 2:
-            out += _t.pack(self.is_fenced)
-        out.append(0)
+            out += _write_t(self.is_fenced)
+        out += b"\0"
 
 
 class DescribeClusterRequest(codec.RequestMessage[DescribeClusterResponse]):
@@ -123,27 +137,27 @@ class DescribeClusterRequest(codec.RequestMessage[DescribeClusterResponse]):
         self.endpoint_type = endpoint_type
         self.include_fenced_brokers = include_fenced_brokers
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeClusterRequest, int]:
         endpoint_type: int = 1
         include_fenced_brokers: bool = False
         if version >= 2:
-            include_cluster_authorized_operations, endpoint_type, include_fenced_brokers = _tbt.unpack_from(data, at)
+            include_cluster_authorized_operations, endpoint_type, include_fenced_brokers = _read_tbt(data, at)
             at += 3
         elif version >= 1:
-            include_cluster_authorized_operations, endpoint_type = _tb.unpack_from(data, at)
+            include_cluster_authorized_operations, endpoint_type = _read_tb(data, at)
             at += 2
         else:
-            include_cluster_authorized_operations, = _t.unpack_from(data, at)
+            include_cluster_authorized_operations, = _read_t(data, at)
             at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(include_cluster_authorized_operations, endpoint_type, include_fenced_brokers), at
+        return DescribeClusterRequest(include_cluster_authorized_operations, endpoint_type, include_fenced_brokers), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 2:
-            out += _tbt.pack(self.include_cluster_authorized_operations, self.endpoint_type, self.include_fenced_brokers)
+            out += _write_tbt(self.include_cluster_authorized_operations, self.endpoint_type, self.include_fenced_brokers)
         elif version >= 1:
-            out += _tb.pack(self.include_cluster_authorized_operations, self.endpoint_type)
+            out += _write_tb(self.include_cluster_authorized_operations, self.endpoint_type)
         else:
-            out += _t.pack(self.include_cluster_authorized_operations)
-        out.append(0)
+            out += _write_t(self.include_cluster_authorized_operations)
+        out += b"\0"

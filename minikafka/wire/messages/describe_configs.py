@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_h = Struct(">h")
-_i = Struct(">i")
-_t = Struct(">?")
-_tbt = Struct(">?b?")
-_tt = Struct(">??")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_tbt: Final = Struct(">?b?")
+_read_tbt: Final = _tbt.unpack_from
+_write_tbt: Final = _tbt.pack
+_tt: Final = Struct(">??")
+_read_tt: Final = _tt.unpack_from
+_write_tt: Final = _tt.pack
 
 
 class DescribeConfigsResponse(codec.Message):
@@ -27,26 +39,28 @@ class DescribeConfigsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeConfigsResponse, int]:
         flexible = version >= 4
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        results, at = codec.read_array(data, at, flexible, DescribeConfigsResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = DescribeConfigsResult.read_from(data, at, version)
+            results.append(results_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, results), at
+        return DescribeConfigsResponse(throttle_time_ms, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeConfigsResult(codec.Structure):
@@ -59,35 +73,37 @@ class DescribeConfigsResult(codec.Structure):
         self.resource_name = resource_name
         self.configs = [] if configs is codec.NEW_LIST else configs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeConfigsResult, int]:
         flexible = version >= 4
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
-        configs, at = codec.read_array(data, at, flexible, DescribeConfigsResourceResult.read_from, version)
-        if configs is None:
-            raise codec.unexpected_null("configs")
+        configs_count, at = codec.read_count(data, at, flexible, "configs")
+        configs = []
+        for _ in range(configs_count):
+            configs_element, at = DescribeConfigsResourceResult.read_from(data, at, version)
+            configs.append(configs_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, resource_type, resource_name, configs), at
+        return DescribeConfigsResult(error_code, error_message, resource_type, resource_name, configs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
         codec.write_length(out, self.configs, flexible)
         for configs_element in self.configs:
             configs_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeConfigsResourceResult(codec.Structure):
@@ -103,8 +119,8 @@ class DescribeConfigsResourceResult(codec.Structure):
         self.config_type = config_type
         self.documentation = documentation
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeConfigsResourceResult, int]:
         flexible = version >= 4
         config_type: int = 0
         documentation: str | None = ""
@@ -112,34 +128,36 @@ class DescribeConfigsResourceResult(codec.Structure):
         if name is None:
             raise codec.unexpected_null("name")
         value, at = codec.read_string(data, at, flexible)
-        read_only, config_source, is_sensitive = _tbt.unpack_from(data, at)
+        read_only, config_source, is_sensitive = _read_tbt(data, at)
         at += 3
-        synonyms, at = codec.read_array(data, at, flexible, DescribeConfigsSynonym.read_from, version)
-        if synonyms is None:
-            raise codec.unexpected_null("synonyms")
+        synonyms_count, at = codec.read_count(data, at, flexible, "synonyms")
+        synonyms = []
+        for _ in range(synonyms_count):
+            synonyms_element, at = DescribeConfigsSynonym.read_from(data, at, version)
+            synonyms.append(synonyms_element)
         if version >= 3:
-            config_type, = _b.unpack_from(data, at)
+            config_type, = _read_b(data, at)
             at += 1
         if version >= 3:
             documentation, at = codec.read_string(data, at, flexible)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, value, read_only, config_source, is_sensitive, synonyms, config_type, documentation), at
+        return DescribeConfigsResourceResult(name, value, read_only, config_source, is_sensitive, synonyms, config_type, documentation), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.value, flexible)
-        out += _tbt.pack(self.read_only, self.config_source, self.is_sensitive)
+        out += _write_tbt(self.read_only, self.config_source, self.is_sensitive)
         codec.write_length(out, self.synonyms, flexible)
         for synonyms_element in self.synonyms:
             synonyms_element.write_to(out, chunks, version)
         if version >= 3:
-            out += _b.pack(self.config_type)
+            out += _write_b(self.config_type)
         if version >= 3:
             codec.write_string(out, self.documentation, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeConfigsSynonym(codec.Structure):
@@ -150,26 +168,26 @@ class DescribeConfigsSynonym(codec.Structure):
         self.value = value
         self.source = source
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeConfigsSynonym, int]:
         flexible = version >= 4
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
         value, at = codec.read_string(data, at, flexible)
-        source, = _b.unpack_from(data, at)
+        source, = _read_b(data, at)
         at += 1
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, value, source), at
+        return DescribeConfigsSynonym(name, value, source), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.value, flexible)
-        out += _b.pack(self.source)
+        out += _write_b(self.source)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeConfigsRequest(codec.RequestMessage[DescribeConfigsResponse]):
@@ -185,22 +203,24 @@ class DescribeConfigsRequest(codec.RequestMessage[DescribeConfigsResponse]):
         self.include_synonyms = include_synonyms
         self.include_documentation = include_documentation
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeConfigsRequest, int]:
         flexible = version >= 4
         include_documentation: bool = False
-        resources, at = codec.read_array(data, at, flexible, DescribeConfigsResource.read_from, version)
-        if resources is None:
-            raise codec.unexpected_null("resources")
+        resources_count, at = codec.read_count(data, at, flexible, "resources")
+        resources = []
+        for _ in range(resources_count):
+            resources_element, at = DescribeConfigsResource.read_from(data, at, version)
+            resources.append(resources_element)
         if version >= 3:
-            include_synonyms, include_documentation = _tt.unpack_from(data, at)
+            include_synonyms, include_documentation = _read_tt(data, at)
             at += 2
         else:
-            include_synonyms, = _t.unpack_from(data, at)
+            include_synonyms, = _read_t(data, at)
             at += 1
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resources, include_synonyms, include_documentation), at
+        return DescribeConfigsRequest(resources, include_synonyms, include_documentation), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -208,11 +228,11 @@ class DescribeConfigsRequest(codec.RequestMessage[DescribeConfigsResponse]):
         for resources_element in self.resources:
             resources_element.write_to(out, chunks, version)
         if version >= 3:
-            out += _tt.pack(self.include_synonyms, self.include_documentation)
+            out += _write_tt(self.include_synonyms, self.include_documentation)
         else:
-            out += _t.pack(self.include_synonyms)
+            out += _write_t(self.include_synonyms)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeConfigsResource(codec.Structure):
@@ -223,10 +243,10 @@ class DescribeConfigsResource(codec.Structure):
         self.resource_name = resource_name
         self.configuration_keys = [] if configuration_keys is codec.NEW_LIST else configuration_keys
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeConfigsResource, int]:
         flexible = version >= 4
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
@@ -234,14 +254,14 @@ class DescribeConfigsResource(codec.Structure):
         configuration_keys, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type, resource_name, configuration_keys), at
+        return DescribeConfigsResource(resource_type, resource_name, configuration_keys), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
         codec.write_length(out, self.configuration_keys, flexible)
         for configuration_keys_element in self.configuration_keys or ():
             codec.write_string(out, configuration_keys_element, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_t = Struct(">?")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
 
 
 class DescribeGroupsResponse(codec.Message):
@@ -24,29 +30,31 @@ class DescribeGroupsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.groups = [] if groups is codec.NEW_LIST else groups
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeGroupsResponse, int]:
         flexible = version >= 5
         throttle_time_ms: int = 0
         if version >= 1:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        groups, at = codec.read_array(data, at, flexible, DescribedGroup.read_from, version)
-        if groups is None:
-            raise codec.unexpected_null("groups")
+        groups_count, at = codec.read_count(data, at, flexible, "groups")
+        groups = []
+        for _ in range(groups_count):
+            groups_element, at = DescribedGroup.read_from(data, at, version)
+            groups.append(groups_element)
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, groups), at
+        return DescribeGroupsResponse(throttle_time_ms, groups), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
         if version >= 1:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.groups, flexible)
         for groups_element in self.groups:
             groups_element.write_to(out, chunks, version)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribedGroup(codec.Structure):
@@ -62,12 +70,12 @@ class DescribedGroup(codec.Structure):
         self.members = [] if members is codec.NEW_LIST else members
         self.authorized_operations = authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribedGroup, int]:
         flexible = version >= 5
         error_message: str | None = None
         authorized_operations: int = -2147483648
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 6:
             error_message, at = codec.read_string(data, at, flexible)
@@ -83,19 +91,21 @@ class DescribedGroup(codec.Structure):
         protocol_data, at = codec.read_string(data, at, flexible)
         if protocol_data is None:
             raise codec.unexpected_null("protocol_data")
-        members, at = codec.read_array(data, at, flexible, DescribedGroupMember.read_from, version)
-        if members is None:
-            raise codec.unexpected_null("members")
+        members_count, at = codec.read_count(data, at, flexible, "members")
+        members = []
+        for _ in range(members_count):
+            members_element, at = DescribedGroupMember.read_from(data, at, version)
+            members.append(members_element)
         if version >= 3:
-            authorized_operations, = _i.unpack_from(data, at)
+            authorized_operations, = _read_i(data, at)
             at += 4
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, group_id, group_state, protocol_type, protocol_data, members, authorized_operations), at
+        return DescribedGroup(error_code, error_message, group_id, group_state, protocol_type, protocol_data, members, authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 6:
             codec.write_string(out, self.error_message, flexible)
         codec.write_string(out, self.group_id, flexible)
@@ -106,9 +116,9 @@ class DescribedGroup(codec.Structure):
         for members_element in self.members:
             members_element.write_to(out, chunks, version)
         if version >= 3:
-            out += _i.pack(self.authorized_operations)
+            out += _write_i(self.authorized_operations)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribedGroupMember(codec.Structure):
@@ -122,8 +132,8 @@ class DescribedGroupMember(codec.Structure):
         self.member_metadata = member_metadata
         self.member_assignment = member_assignment
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribedGroupMember, int]:
         flexible = version >= 5
         group_instance_id: str | None = None
         member_id, at = codec.read_string(data, at, flexible)
@@ -145,7 +155,7 @@ class DescribedGroupMember(codec.Structure):
             raise codec.unexpected_null("member_assignment")
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, group_instance_id, client_id, client_host, member_metadata, member_assignment), at
+        return DescribedGroupMember(member_id, group_instance_id, client_id, client_host, member_metadata, member_assignment), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
@@ -157,7 +167,7 @@ class DescribedGroupMember(codec.Structure):
         codec.write_bytes(out, self.member_metadata, flexible)
         codec.write_bytes(out, self.member_assignment, flexible)
         if version >= 5:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeGroupsRequest(codec.RequestMessage[DescribeGroupsResponse]):
@@ -172,19 +182,19 @@ class DescribeGroupsRequest(codec.RequestMessage[DescribeGroupsResponse]):
         self.groups = [] if groups is codec.NEW_LIST else groups
         self.include_authorized_operations = include_authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeGroupsRequest, int]:
         flexible = version >= 5
         include_authorized_operations: bool = False
         groups, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if groups is None:
             raise codec.unexpected_null("groups")
         if version >= 3:
-            include_authorized_operations, = _t.unpack_from(data, at)
+            include_authorized_operations, = _read_t(data, at)
             at += 1
         if version >= 5:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(groups, include_authorized_operations), at
+        return DescribeGroupsRequest(groups, include_authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 5
@@ -192,6 +202,6 @@ class DescribeGroupsRequest(codec.RequestMessage[DescribeGroupsResponse]):
         for groups_element in self.groups:
             codec.write_string(out, groups_element, flexible)
         if version >= 3:
-            out += _t.pack(self.include_authorized_operations)
+            out += _write_t(self.include_authorized_operations)
         if version >= 5:
-            out.append(0)
+            out += b"\0"

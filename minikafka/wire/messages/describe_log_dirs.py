@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_ih = Struct(">ih")
-_iqqt = Struct(">iqq?")
-_qq = Struct(">qq")
-_qqt = Struct(">qq?")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_iqqt: Final = Struct(">iqq?")
+_read_iqqt: Final = _iqqt.unpack_from
+_write_iqqt: Final = _iqqt.pack
+_qq: Final = Struct(">qq")
+_read_qq: Final = _qq.unpack_from
+_write_qq: Final = _qq.pack
+_qqt: Final = Struct(">qq?")
+_read_qqt: Final = _qqt.unpack_from
+_write_qqt: Final = _qqt.pack
 
 
 class DescribeLogDirsResponse(codec.Message):
@@ -28,34 +40,36 @@ class DescribeLogDirsResponse(codec.Message):
         self.error_code = error_code
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeLogDirsResponse, int]:
         flexible = version >= 2
         error_code: int = 0
         if version >= 3:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        results, at = codec.read_array(data, at, flexible, DescribeLogDirsResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = DescribeLogDirsResult.read_from(data, at, version)
+            results.append(results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, results), at
+        return DescribeLogDirsResponse(throttle_time_ms, error_code, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         if version >= 3:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeLogDirsResult(codec.Structure):
@@ -69,43 +83,45 @@ class DescribeLogDirsResult(codec.Structure):
         self.usable_bytes = usable_bytes
         self.is_cordoned = is_cordoned
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeLogDirsResult, int]:
         flexible = version >= 2
         total_bytes: int = -1
         usable_bytes: int = -1
         is_cordoned: bool = False
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         log_dir, at = codec.read_string(data, at, flexible)
         if log_dir is None:
             raise codec.unexpected_null("log_dir")
-        topics, at = codec.read_array(data, at, flexible, DescribeLogDirsTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = DescribeLogDirsTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 5:
-            total_bytes, usable_bytes, is_cordoned = _qqt.unpack_from(data, at)
+            total_bytes, usable_bytes, is_cordoned = _read_qqt(data, at)
             at += 17
         elif version >= 4:
-            total_bytes, usable_bytes = _qq.unpack_from(data, at)
+            total_bytes, usable_bytes = _read_qq(data, at)
             at += 16
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, log_dir, topics, total_bytes, usable_bytes, is_cordoned), at
+        return DescribeLogDirsResult(error_code, log_dir, topics, total_bytes, usable_bytes, is_cordoned), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.log_dir, flexible)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 5:
-            out += _qqt.pack(self.total_bytes, self.usable_bytes, self.is_cordoned)
+            out += _write_qqt(self.total_bytes, self.usable_bytes, self.is_cordoned)
         elif version >= 4:
-            out += _qq.pack(self.total_bytes, self.usable_bytes)
+            out += _write_qq(self.total_bytes, self.usable_bytes)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeLogDirsTopic(codec.Structure):
@@ -115,18 +131,20 @@ class DescribeLogDirsTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeLogDirsTopic, int]:
         flexible = version >= 2
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, DescribeLogDirsPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = DescribeLogDirsPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return DescribeLogDirsTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -135,7 +153,7 @@ class DescribeLogDirsTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeLogDirsPartition(codec.Structure):
@@ -147,18 +165,18 @@ class DescribeLogDirsPartition(codec.Structure):
         self.offset_lag = offset_lag
         self.is_future_key = is_future_key
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, partition_size, offset_lag, is_future_key = _iqqt.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeLogDirsPartition, int]:
+        partition_index, partition_size, offset_lag, is_future_key = _read_iqqt(data, at)
         at += 21
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, partition_size, offset_lag, is_future_key), at
+        return DescribeLogDirsPartition(partition_index, partition_size, offset_lag, is_future_key), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iqqt.pack(self.partition_index, self.partition_size, self.offset_lag, self.is_future_key)
+        out += _write_iqqt(self.partition_index, self.partition_size, self.offset_lag, self.is_future_key)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribeLogDirsRequest(codec.RequestMessage[DescribeLogDirsResponse]):
@@ -172,13 +190,13 @@ class DescribeLogDirsRequest(codec.RequestMessage[DescribeLogDirsResponse]):
     def __init__(self, topics: list[DescribableLogDirTopic] | None = codec.NEW_LIST) -> None:
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeLogDirsRequest, int]:
         flexible = version >= 2
         topics, at = codec.read_array(data, at, flexible, DescribableLogDirTopic.read_from, version)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics), at
+        return DescribeLogDirsRequest(topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -186,7 +204,7 @@ class DescribeLogDirsRequest(codec.RequestMessage[DescribeLogDirsResponse]):
         for topics_element in self.topics or ():
             topics_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class DescribableLogDirTopic(codec.Structure):
@@ -196,8 +214,8 @@ class DescribableLogDirTopic(codec.Structure):
         self.topic = topic
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribableLogDirTopic, int]:
         flexible = version >= 2
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
@@ -207,13 +225,13 @@ class DescribableLogDirTopic(codec.Structure):
             raise codec.unexpected_null("partitions")
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partitions), at
+        return DescribableLogDirTopic(topic, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.topic, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
+            out += _write_i(partitions_element)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_qiiqiq = Struct(">qiiqiq")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_qiiqiq: Final = Struct(">qiiqiq")
+_read_qiiqiq: Final = _qiiqiq.unpack_from
+_write_qiiqiq: Final = _qiiqiq.pack
 
 
 class DescribeProducersResponse(codec.Message):
@@ -24,24 +30,26 @@ class DescribeProducersResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeProducersResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        topics, at = codec.read_array(data, at, flexible, TopicResponse.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = TopicResponse.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return DescribeProducersResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicResponse(codec.Structure):
@@ -51,17 +59,19 @@ class TopicResponse(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicResponse, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, PartitionResponse.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = PartitionResponse.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return TopicResponse(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -69,7 +79,7 @@ class TopicResponse(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class PartitionResponse(codec.Structure):
@@ -81,26 +91,28 @@ class PartitionResponse(codec.Structure):
         self.error_message = error_message
         self.active_producers = [] if active_producers is codec.NEW_LIST else active_producers
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionResponse, int]:
         flexible = version >= 0
-        partition_index, error_code = _ih.unpack_from(data, at)
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
-        active_producers, at = codec.read_array(data, at, flexible, ProducerState.read_from, version)
-        if active_producers is None:
-            raise codec.unexpected_null("active_producers")
+        active_producers_count, at = codec.read_count(data, at, flexible, "active_producers")
+        active_producers = []
+        for _ in range(active_producers_count):
+            active_producers_element, at = ProducerState.read_from(data, at, version)
+            active_producers.append(active_producers_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code, error_message, active_producers), at
+        return PartitionResponse(partition_index, error_code, error_message, active_producers), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.active_producers, flexible)
         for active_producers_element in self.active_producers:
             active_producers_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ProducerState(codec.Structure):
@@ -114,16 +126,16 @@ class ProducerState(codec.Structure):
         self.coordinator_epoch = coordinator_epoch
         self.current_txn_start_offset = current_txn_start_offset
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        producer_id, producer_epoch, last_sequence, last_timestamp, coordinator_epoch, current_txn_start_offset = _qiiqiq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ProducerState, int]:
+        producer_id, producer_epoch, last_sequence, last_timestamp, coordinator_epoch, current_txn_start_offset = _read_qiiqiq(data, at)
         at += 36
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(producer_id, producer_epoch, last_sequence, last_timestamp, coordinator_epoch, current_txn_start_offset), at
+        return ProducerState(producer_id, producer_epoch, last_sequence, last_timestamp, coordinator_epoch, current_txn_start_offset), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _qiiqiq.pack(self.producer_id, self.producer_epoch, self.last_sequence, self.last_timestamp, self.coordinator_epoch, self.current_txn_start_offset)
-        out.append(0)
+        out += _write_qiiqiq(self.producer_id, self.producer_epoch, self.last_sequence, self.last_timestamp, self.coordinator_epoch, self.current_txn_start_offset)
+        out += b"\0"
 
 
 class DescribeProducersRequest(codec.RequestMessage[DescribeProducersResponse]):
@@ -137,21 +149,23 @@ class DescribeProducersRequest(codec.RequestMessage[DescribeProducersResponse]):
     def __init__(self, topics: list[TopicRequest] = codec.NEW_LIST) -> None:
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeProducersRequest, int]:
         flexible = version >= 0
-        topics, at = codec.read_array(data, at, flexible, TopicRequest.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = TopicRequest.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics), at
+        return DescribeProducersRequest(topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicRequest(codec.Structure):
@@ -161,8 +175,8 @@ class TopicRequest(codec.Structure):
         self.name = name
         self.partition_indexes = [] if partition_indexes is codec.NEW_LIST else partition_indexes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicRequest, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -171,12 +185,12 @@ class TopicRequest(codec.Structure):
         if partition_indexes is None:
             raise codec.unexpected_null("partition_indexes")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partition_indexes), at
+        return TopicRequest(name, partition_indexes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
         codec.write_length(out, self.partition_indexes, flexible)
         for partition_indexes_element in self.partition_indexes:
-            out += _i.pack(partition_indexes_element)
-        out.append(0)
+            out += _write_i(partition_indexes_element)
+        out += b"\0"

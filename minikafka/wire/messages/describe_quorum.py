@@ -4,18 +4,34 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_H = Struct(">H")
-_h = Struct(">h")
-_i = Struct(">i")
-_ih = Struct(">ih")
-_iiq = Struct(">iiq")
-_iq = Struct(">iq")
-_iqqq = Struct(">iqqq")
-_iuqqq = Struct(">i16sqqq")
+_H: Final = Struct(">H")
+_read_H: Final = _H.unpack_from
+_write_H: Final = _H.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_iiq: Final = Struct(">iiq")
+_read_iiq: Final = _iiq.unpack_from
+_write_iiq: Final = _iiq.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqqq: Final = Struct(">iqqq")
+_read_iqqq: Final = _iqqq.unpack_from
+_write_iqqq: Final = _iqqq.pack
+_iuqqq: Final = Struct(">i16sqqq")
+_read_iuqqq: Final = _iuqqq.unpack_from
+_write_iuqqq: Final = _iuqqq.pack
 
 
 class DescribeQuorumResponse(codec.Message):
@@ -31,29 +47,33 @@ class DescribeQuorumResponse(codec.Message):
         self.topics = [] if topics is codec.NEW_LIST else topics
         self.nodes = [] if nodes is codec.NEW_LIST else nodes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeQuorumResponse, int]:
         flexible = version >= 0
         error_message: str | None = ""
         nodes: list[Node] | None
         nodes = []
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 2:
             error_message, at = codec.read_string(data, at, flexible)
-        topics, at = codec.read_array(data, at, flexible, ResponseTopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = ResponseTopicData.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 2:
-            nodes, at = codec.read_array(data, at, flexible, Node.read_from, version)
-            if nodes is None:
-                raise codec.unexpected_null("nodes")
+            nodes_count, at = codec.read_count(data, at, flexible, "nodes")
+            nodes = []
+            for _ in range(nodes_count):
+                nodes_element, at = Node.read_from(data, at, version)
+                nodes.append(nodes_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, topics, nodes), at
+        return DescribeQuorumResponse(error_code, error_message, topics, nodes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 2:
             codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.topics, flexible)
@@ -63,7 +83,7 @@ class DescribeQuorumResponse(codec.Message):
             codec.write_length(out, self.nodes, flexible)
             for nodes_element in self.nodes:
                 nodes_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponseTopicData(codec.Structure):
@@ -73,17 +93,19 @@ class ResponseTopicData(codec.Structure):
         self.topic_name = topic_name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponseTopicData, int]:
         flexible = version >= 0
         topic_name, at = codec.read_string(data, at, flexible)
         if topic_name is None:
             raise codec.unexpected_null("topic_name")
-        partitions, at = codec.read_array(data, at, flexible, ResponsePartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ResponsePartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_name, partitions), at
+        return ResponseTopicData(topic_name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -91,7 +113,7 @@ class ResponseTopicData(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ResponsePartitionData(codec.Structure):
@@ -107,38 +129,42 @@ class ResponsePartitionData(codec.Structure):
         self.current_voters = [] if current_voters is codec.NEW_LIST else current_voters
         self.observers = [] if observers is codec.NEW_LIST else observers
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ResponsePartitionData, int]:
         flexible = version >= 0
         error_message: str | None = ""
-        partition_index, error_code = _ih.unpack_from(data, at)
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         if version >= 2:
             error_message, at = codec.read_string(data, at, flexible)
-        leader_id, leader_epoch, high_watermark = _iiq.unpack_from(data, at)
+        leader_id, leader_epoch, high_watermark = _read_iiq(data, at)
         at += 16
-        current_voters, at = codec.read_array(data, at, flexible, ReplicaState.read_from, version)
-        if current_voters is None:
-            raise codec.unexpected_null("current_voters")
-        observers, at = codec.read_array(data, at, flexible, ReplicaState.read_from, version)
-        if observers is None:
-            raise codec.unexpected_null("observers")
+        current_voters_count, at = codec.read_count(data, at, flexible, "current_voters")
+        current_voters = []
+        for _ in range(current_voters_count):
+            current_voters_element, at = ReplicaState.read_from(data, at, version)
+            current_voters.append(current_voters_element)
+        observers_count, at = codec.read_count(data, at, flexible, "observers")
+        observers = []
+        for _ in range(observers_count):
+            observers_element, at = ReplicaState.read_from(data, at, version)
+            observers.append(observers_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code, error_message, leader_id, leader_epoch, high_watermark, current_voters, observers), at
+        return ResponsePartitionData(partition_index, error_code, error_message, leader_id, leader_epoch, high_watermark, current_voters, observers), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
         if version >= 2:
             codec.write_string(out, self.error_message, flexible)
-        out += _iiq.pack(self.leader_id, self.leader_epoch, self.high_watermark)
+        out += _write_iiq(self.leader_id, self.leader_epoch, self.high_watermark)
         codec.write_length(out, self.current_voters, flexible)
         for current_voters_element in self.current_voters:
             current_voters_element.write_to(out, chunks, version)
         codec.write_length(out, self.observers, flexible)
         for observers_element in self.observers:
             observers_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ReplicaState(codec.Structure):
@@ -151,31 +177,31 @@ class ReplicaState(codec.Structure):
         self.last_fetch_timestamp = last_fetch_timestamp
         self.last_caught_up_timestamp = last_caught_up_timestamp
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReplicaState, int]:
         replica_directory_id: bytes = codec.ZERO_UUID
         last_fetch_timestamp: int = -1
         last_caught_up_timestamp: int = -1
         if version >= 2:
-            replica_id, replica_directory_id, log_end_offset, last_fetch_timestamp, last_caught_up_timestamp = _iuqqq.unpack_from(data, at)
+            replica_id, replica_directory_id, log_end_offset, last_fetch_timestamp, last_caught_up_timestamp = _read_iuqqq(data, at)
             at += 44
         elif version >= 1:
-            replica_id, log_end_offset, last_fetch_timestamp, last_caught_up_timestamp = _iqqq.unpack_from(data, at)
+            replica_id, log_end_offset, last_fetch_timestamp, last_caught_up_timestamp = _read_iqqq(data, at)
             at += 28
         else:
-            replica_id, log_end_offset = _iq.unpack_from(data, at)
+            replica_id, log_end_offset = _read_iq(data, at)
             at += 12
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(replica_id, replica_directory_id, log_end_offset, last_fetch_timestamp, last_caught_up_timestamp), at
+        return ReplicaState(replica_id, replica_directory_id, log_end_offset, last_fetch_timestamp, last_caught_up_timestamp), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 2:
-            out += _iuqqq.pack(self.replica_id, self.replica_directory_id, self.log_end_offset, self.last_fetch_timestamp, self.last_caught_up_timestamp)
+            out += _write_iuqqq(self.replica_id, self.replica_directory_id, self.log_end_offset, self.last_fetch_timestamp, self.last_caught_up_timestamp)
         elif version >= 1:
-            out += _iqqq.pack(self.replica_id, self.log_end_offset, self.last_fetch_timestamp, self.last_caught_up_timestamp)
+            out += _write_iqqq(self.replica_id, self.log_end_offset, self.last_fetch_timestamp, self.last_caught_up_timestamp)
         else:
-            out += _iq.pack(self.replica_id, self.log_end_offset)
-        out.append(0)
+            out += _write_iq(self.replica_id, self.log_end_offset)
+        out += b"\0"
 
 
 class Node(codec.Structure):
@@ -185,24 +211,26 @@ class Node(codec.Structure):
         self.node_id = node_id
         self.listeners = [] if listeners is codec.NEW_LIST else listeners
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Node, int]:
         flexible = version >= 0
-        node_id, = _i.unpack_from(data, at)
+        node_id, = _read_i(data, at)
         at += 4
-        listeners, at = codec.read_array(data, at, flexible, Listener.read_from, version)
-        if listeners is None:
-            raise codec.unexpected_null("listeners")
+        listeners_count, at = codec.read_count(data, at, flexible, "listeners")
+        listeners = []
+        for _ in range(listeners_count):
+            listeners_element, at = Listener.read_from(data, at, version)
+            listeners.append(listeners_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(node_id, listeners), at
+        return Node(node_id, listeners), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.node_id)
+        out += _write_i(self.node_id)
         codec.write_length(out, self.listeners, flexible)
         for listeners_element in self.listeners:
             listeners_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class Listener(codec.Structure):
@@ -213,8 +241,8 @@ class Listener(codec.Structure):
         self.host = host
         self.port = port
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Listener, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -222,17 +250,17 @@ class Listener(codec.Structure):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, = _H.unpack_from(data, at)
+        port, = _read_H(data, at)
         at += 2
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, host, port), at
+        return Listener(name, host, port), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _H.pack(self.port)
-        out.append(0)
+        out += _write_H(self.port)
+        out += b"\0"
 
 
 class DescribeQuorumRequest(codec.RequestMessage[DescribeQuorumResponse]):
@@ -246,21 +274,23 @@ class DescribeQuorumRequest(codec.RequestMessage[DescribeQuorumResponse]):
     def __init__(self, topics: list[RequestTopicData] = codec.NEW_LIST) -> None:
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeQuorumRequest, int]:
         flexible = version >= 0
-        topics, at = codec.read_array(data, at, flexible, RequestTopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = RequestTopicData.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics), at
+        return DescribeQuorumRequest(topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestTopicData(codec.Structure):
@@ -270,17 +300,19 @@ class RequestTopicData(codec.Structure):
         self.topic_name = topic_name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestTopicData, int]:
         flexible = version >= 0
         topic_name, at = codec.read_string(data, at, flexible)
         if topic_name is None:
             raise codec.unexpected_null("topic_name")
-        partitions, at = codec.read_array(data, at, flexible, RequestPartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = RequestPartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_name, partitions), at
+        return RequestTopicData(topic_name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -288,7 +320,7 @@ class RequestTopicData(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class RequestPartitionData(codec.Structure):
@@ -297,13 +329,13 @@ class RequestPartitionData(codec.Structure):
     def __init__(self, partition_index: int = 0) -> None:
         self.partition_index = partition_index
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, = _i.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RequestPartitionData, int]:
+        partition_index, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index), at
+        return RequestPartitionData(partition_index), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _i.pack(self.partition_index)
-        out.append(0)
+        out += _write_i(self.partition_index)
+        out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_hiii = Struct(">hiii")
-_i = Struct(">i")
-_ut = Struct(">16s?")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_hiii: Final = Struct(">hiii")
+_read_hiii: Final = _hiii.unpack_from
+_write_hiii: Final = _hiii.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ut: Final = Struct(">16s?")
+_read_ut: Final = _ut.unpack_from
+_write_ut: Final = _ut.pack
 
 
 class DescribeTopicPartitionsResponse(codec.Message):
@@ -26,26 +34,28 @@ class DescribeTopicPartitionsResponse(codec.Message):
         self.topics = [] if topics is codec.NEW_LIST else topics
         self.next_cursor = next_cursor
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeTopicPartitionsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        topics, at = codec.read_array(data, at, flexible, DescribeTopicPartitionsResponseTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = DescribeTopicPartitionsResponseTopic.read_from(data, at, version)
+            topics.append(topics_element)
         next_cursor, at = codec.read_optional(data, at, Cursor.read_from, version)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics, next_cursor), at
+        return DescribeTopicPartitionsResponse(throttle_time_ms, topics, next_cursor), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         codec.write_optional(out, chunks, self.next_cursor, version)
-        out.append(0)
+        out += b"\0"
 
 
 class DescribeTopicPartitionsResponseTopic(codec.Structure):
@@ -59,32 +69,34 @@ class DescribeTopicPartitionsResponseTopic(codec.Structure):
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
         self.topic_authorized_operations = topic_authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeTopicPartitionsResponseTopic, int]:
         flexible = version >= 0
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         name, at = codec.read_string(data, at, flexible)
-        topic_id, is_internal = _ut.unpack_from(data, at)
+        topic_id, is_internal = _read_ut(data, at)
         at += 17
-        partitions, at = codec.read_array(data, at, flexible, DescribeTopicPartitionsResponsePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
-        topic_authorized_operations, = _i.unpack_from(data, at)
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = DescribeTopicPartitionsResponsePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
+        topic_authorized_operations, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, name, topic_id, is_internal, partitions, topic_authorized_operations), at
+        return DescribeTopicPartitionsResponseTopic(error_code, name, topic_id, is_internal, partitions, topic_authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.name, flexible)
-        out += _ut.pack(self.topic_id, self.is_internal)
+        out += _write_ut(self.topic_id, self.is_internal)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out += _i.pack(self.topic_authorized_operations)
-        out.append(0)
+        out += _write_i(self.topic_authorized_operations)
+        out += b"\0"
 
 
 class DescribeTopicPartitionsResponsePartition(codec.Structure):
@@ -101,10 +113,10 @@ class DescribeTopicPartitionsResponsePartition(codec.Structure):
         self.last_known_elr = last_known_elr
         self.offline_replicas = [] if offline_replicas is codec.NEW_LIST else offline_replicas
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeTopicPartitionsResponsePartition, int]:
         flexible = version >= 0
-        error_code, partition_index, leader_id, leader_epoch = _hiii.unpack_from(data, at)
+        error_code, partition_index, leader_id, leader_epoch = _read_hiii(data, at)
         at += 14
         replica_nodes, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if replica_nodes is None:
@@ -118,27 +130,27 @@ class DescribeTopicPartitionsResponsePartition(codec.Structure):
         if offline_replicas is None:
             raise codec.unexpected_null("offline_replicas")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, partition_index, leader_id, leader_epoch, replica_nodes, isr_nodes, eligible_leader_replicas, last_known_elr, offline_replicas), at
+        return DescribeTopicPartitionsResponsePartition(error_code, partition_index, leader_id, leader_epoch, replica_nodes, isr_nodes, eligible_leader_replicas, last_known_elr, offline_replicas), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _hiii.pack(self.error_code, self.partition_index, self.leader_id, self.leader_epoch)
+        out += _write_hiii(self.error_code, self.partition_index, self.leader_id, self.leader_epoch)
         codec.write_length(out, self.replica_nodes, flexible)
         for replica_nodes_element in self.replica_nodes:
-            out += _i.pack(replica_nodes_element)
+            out += _write_i(replica_nodes_element)
         codec.write_length(out, self.isr_nodes, flexible)
         for isr_nodes_element in self.isr_nodes:
-            out += _i.pack(isr_nodes_element)
+            out += _write_i(isr_nodes_element)
         codec.write_length(out, self.eligible_leader_replicas, flexible)
         for eligible_leader_replicas_element in self.eligible_leader_replicas or ():
-            out += _i.pack(eligible_leader_replicas_element)
+            out += _write_i(eligible_leader_replicas_element)
         codec.write_length(out, self.last_known_elr, flexible)
         for last_known_elr_element in self.last_known_elr or ():
-            out += _i.pack(last_known_elr_element)
+            out += _write_i(last_known_elr_element)
         codec.write_length(out, self.offline_replicas, flexible)
         for offline_replicas_element in self.offline_replicas:
-            out += _i.pack(offline_replicas_element)
-        out.append(0)
+            out += _write_i(offline_replicas_element)
+        out += b"\0"
 
 
 class DescribeTopicPartitionsRequest(codec.RequestMessage[DescribeTopicPartitionsResponse]):
@@ -154,26 +166,28 @@ class DescribeTopicPartitionsRequest(codec.RequestMessage[DescribeTopicPartition
         self.response_partition_limit = response_partition_limit
         self.cursor = cursor
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeTopicPartitionsRequest, int]:
         flexible = version >= 0
-        topics, at = codec.read_array(data, at, flexible, TopicRequest.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        response_partition_limit, = _i.unpack_from(data, at)
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = TopicRequest.read_from(data, at, version)
+            topics.append(topics_element)
+        response_partition_limit, = _read_i(data, at)
         at += 4
         cursor, at = codec.read_optional(data, at, Cursor.read_from, version)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, response_partition_limit, cursor), at
+        return DescribeTopicPartitionsRequest(topics, response_partition_limit, cursor), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out += _i.pack(self.response_partition_limit)
+        out += _write_i(self.response_partition_limit)
         codec.write_optional(out, chunks, self.cursor, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicRequest(codec.Structure):
@@ -182,19 +196,19 @@ class TopicRequest(codec.Structure):
     def __init__(self, name: str = "") -> None:
         self.name = name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicRequest, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name), at
+        return TopicRequest(name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class Cursor(codec.Structure):
@@ -204,19 +218,19 @@ class Cursor(codec.Structure):
         self.topic_name = topic_name
         self.partition_index = partition_index
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Cursor, int]:
         flexible = version >= 0
         topic_name, at = codec.read_string(data, at, flexible)
         if topic_name is None:
             raise codec.unexpected_null("topic_name")
-        partition_index, = _i.unpack_from(data, at)
+        partition_index, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_name, partition_index), at
+        return Cursor(topic_name, partition_index), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.topic_name, flexible)
-        out += _i.pack(self.partition_index)
-        out.append(0)
+        out += _write_i(self.partition_index)
+        out += b"\0"

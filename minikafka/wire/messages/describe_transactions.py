@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_iqqh = Struct(">iqqh")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_iqqh: Final = Struct(">iqqh")
+_read_iqqh: Final = _iqqh.unpack_from
+_write_iqqh: Final = _iqqh.pack
 
 
 class DescribeTransactionsResponse(codec.Message):
@@ -24,24 +30,26 @@ class DescribeTransactionsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.transaction_states = [] if transaction_states is codec.NEW_LIST else transaction_states
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeTransactionsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        transaction_states, at = codec.read_array(data, at, flexible, TransactionState.read_from, version)
-        if transaction_states is None:
-            raise codec.unexpected_null("transaction_states")
+        transaction_states_count, at = codec.read_count(data, at, flexible, "transaction_states")
+        transaction_states = []
+        for _ in range(transaction_states_count):
+            transaction_states_element, at = TransactionState.read_from(data, at, version)
+            transaction_states.append(transaction_states_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, transaction_states), at
+        return DescribeTransactionsResponse(throttle_time_ms, transaction_states), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.transaction_states, flexible)
         for transaction_states_element in self.transaction_states:
             transaction_states_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TransactionState(codec.Structure):
@@ -57,10 +65,10 @@ class TransactionState(codec.Structure):
         self.producer_epoch = producer_epoch
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TransactionState, int]:
         flexible = version >= 0
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
@@ -68,24 +76,26 @@ class TransactionState(codec.Structure):
         transaction_state, at = codec.read_string(data, at, flexible)
         if transaction_state is None:
             raise codec.unexpected_null("transaction_state")
-        transaction_timeout_ms, transaction_start_time_ms, producer_id, producer_epoch = _iqqh.unpack_from(data, at)
+        transaction_timeout_ms, transaction_start_time_ms, producer_id, producer_epoch = _read_iqqh(data, at)
         at += 22
-        topics, at = codec.read_array(data, at, flexible, TopicData.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = TopicData.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, transactional_id, transaction_state, transaction_timeout_ms, transaction_start_time_ms, producer_id, producer_epoch, topics), at
+        return TransactionState(error_code, transactional_id, transaction_state, transaction_timeout_ms, transaction_start_time_ms, producer_id, producer_epoch, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.transactional_id, flexible)
         codec.write_string(out, self.transaction_state, flexible)
-        out += _iqqh.pack(self.transaction_timeout_ms, self.transaction_start_time_ms, self.producer_id, self.producer_epoch)
+        out += _write_iqqh(self.transaction_timeout_ms, self.transaction_start_time_ms, self.producer_id, self.producer_epoch)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TopicData(codec.Structure):
@@ -95,8 +105,8 @@ class TopicData(codec.Structure):
         self.topic = topic
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicData, int]:
         flexible = version >= 0
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
@@ -105,15 +115,15 @@ class TopicData(codec.Structure):
         if partitions is None:
             raise codec.unexpected_null("partitions")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partitions), at
+        return TopicData(topic, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.topic, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
-        out.append(0)
+            out += _write_i(partitions_element)
+        out += b"\0"
 
 
 class DescribeTransactionsRequest(codec.RequestMessage[DescribeTransactionsResponse]):
@@ -127,18 +137,18 @@ class DescribeTransactionsRequest(codec.RequestMessage[DescribeTransactionsRespo
     def __init__(self, transactional_ids: list[str] = codec.NEW_LIST) -> None:
         self.transactional_ids = [] if transactional_ids is codec.NEW_LIST else transactional_ids
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeTransactionsRequest, int]:
         flexible = version >= 0
         transactional_ids, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if transactional_ids is None:
             raise codec.unexpected_null("transactional_ids")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_ids), at
+        return DescribeTransactionsRequest(transactional_ids), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.transactional_ids, flexible)
         for transactional_ids_element in self.transactional_ids:
             codec.write_string(out, transactional_ids_element, flexible)
-        out.append(0)
+        out += b"\0"

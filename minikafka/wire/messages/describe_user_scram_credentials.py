@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_bi = Struct(">bi")
-_h = Struct(">h")
-_ih = Struct(">ih")
+_bi: Final = Struct(">bi")
+_read_bi: Final = _bi.unpack_from
+_write_bi: Final = _bi.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class DescribeUserScramCredentialsResponse(codec.Message):
@@ -26,26 +32,28 @@ class DescribeUserScramCredentialsResponse(codec.Message):
         self.error_message = error_message
         self.results = [] if results is codec.NEW_LIST else results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeUserScramCredentialsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
-        results, at = codec.read_array(data, at, flexible, DescribeUserScramCredentialsResult.read_from, version)
-        if results is None:
-            raise codec.unexpected_null("results")
+        results_count, at = codec.read_count(data, at, flexible, "results")
+        results = []
+        for _ in range(results_count):
+            results_element, at = DescribeUserScramCredentialsResult.read_from(data, at, version)
+            results.append(results_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, results), at
+        return DescribeUserScramCredentialsResponse(throttle_time_ms, error_code, error_message, results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.results, flexible)
         for results_element in self.results:
             results_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class DescribeUserScramCredentialsResult(codec.Structure):
@@ -57,30 +65,32 @@ class DescribeUserScramCredentialsResult(codec.Structure):
         self.error_message = error_message
         self.credential_infos = [] if credential_infos is codec.NEW_LIST else credential_infos
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeUserScramCredentialsResult, int]:
         flexible = version >= 0
         user, at = codec.read_string(data, at, flexible)
         if user is None:
             raise codec.unexpected_null("user")
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
-        credential_infos, at = codec.read_array(data, at, flexible, CredentialInfo.read_from, version)
-        if credential_infos is None:
-            raise codec.unexpected_null("credential_infos")
+        credential_infos_count, at = codec.read_count(data, at, flexible, "credential_infos")
+        credential_infos = []
+        for _ in range(credential_infos_count):
+            credential_infos_element, at = CredentialInfo.read_from(data, at, version)
+            credential_infos.append(credential_infos_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(user, error_code, error_message, credential_infos), at
+        return DescribeUserScramCredentialsResult(user, error_code, error_message, credential_infos), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.user, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.credential_infos, flexible)
         for credential_infos_element in self.credential_infos:
             credential_infos_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class CredentialInfo(codec.Structure):
@@ -90,16 +100,16 @@ class CredentialInfo(codec.Structure):
         self.mechanism = mechanism
         self.iterations = iterations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        mechanism, iterations = _bi.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[CredentialInfo, int]:
+        mechanism, iterations = _read_bi(data, at)
         at += 5
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(mechanism, iterations), at
+        return CredentialInfo(mechanism, iterations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _bi.pack(self.mechanism, self.iterations)
-        out.append(0)
+        out += _write_bi(self.mechanism, self.iterations)
+        out += b"\0"
 
 
 class DescribeUserScramCredentialsRequest(codec.RequestMessage[DescribeUserScramCredentialsResponse]):
@@ -113,19 +123,19 @@ class DescribeUserScramCredentialsRequest(codec.RequestMessage[DescribeUserScram
     def __init__(self, users: list[UserName] | None = codec.NEW_LIST) -> None:
         self.users = [] if users is codec.NEW_LIST else users
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[DescribeUserScramCredentialsRequest, int]:
         flexible = version >= 0
         users, at = codec.read_array(data, at, flexible, UserName.read_from, version)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(users), at
+        return DescribeUserScramCredentialsRequest(users), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_length(out, self.users, flexible)
         for users_element in self.users or ():
             users_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class UserName(codec.Structure):
@@ -134,16 +144,16 @@ class UserName(codec.Structure):
     def __init__(self, name: str = "") -> None:
         self.name = name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[UserName, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name), at
+        return UserName(name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out.append(0)
+        out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_i = Struct(">i")
-_ih = Struct(">ih")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class ElectLeadersResponse(codec.Message):
@@ -25,34 +31,36 @@ class ElectLeadersResponse(codec.Message):
         self.error_code = error_code
         self.replica_election_results = [] if replica_election_results is codec.NEW_LIST else replica_election_results
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ElectLeadersResponse, int]:
         flexible = version >= 2
         error_code: int = 0
         if version >= 1:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        replica_election_results, at = codec.read_array(data, at, flexible, ReplicaElectionResult.read_from, version)
-        if replica_election_results is None:
-            raise codec.unexpected_null("replica_election_results")
+        replica_election_results_count, at = codec.read_count(data, at, flexible, "replica_election_results")
+        replica_election_results = []
+        for _ in range(replica_election_results_count):
+            replica_election_results_element, at = ReplicaElectionResult.read_from(data, at, version)
+            replica_election_results.append(replica_election_results_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, replica_election_results), at
+        return ElectLeadersResponse(throttle_time_ms, error_code, replica_election_results), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         if version >= 1:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.replica_election_results, flexible)
         for replica_election_results_element in self.replica_election_results:
             replica_election_results_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class ReplicaElectionResult(codec.Structure):
@@ -62,18 +70,20 @@ class ReplicaElectionResult(codec.Structure):
         self.topic = topic
         self.partition_result = [] if partition_result is codec.NEW_LIST else partition_result
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReplicaElectionResult, int]:
         flexible = version >= 2
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
             raise codec.unexpected_null("topic")
-        partition_result, at = codec.read_array(data, at, flexible, PartitionResult.read_from, version)
-        if partition_result is None:
-            raise codec.unexpected_null("partition_result")
+        partition_result_count, at = codec.read_count(data, at, flexible, "partition_result")
+        partition_result = []
+        for _ in range(partition_result_count):
+            partition_result_element, at = PartitionResult.read_from(data, at, version)
+            partition_result.append(partition_result_element)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partition_result), at
+        return ReplicaElectionResult(topic, partition_result), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
@@ -82,7 +92,7 @@ class ReplicaElectionResult(codec.Structure):
         for partition_result_element in self.partition_result:
             partition_result_element.write_to(out, chunks, version)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class PartitionResult(codec.Structure):
@@ -93,22 +103,22 @@ class PartitionResult(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionResult, int]:
         flexible = version >= 2
-        partition_id, error_code = _ih.unpack_from(data, at)
+        partition_id, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_id, error_code, error_message), at
+        return PartitionResult(partition_id, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _ih.pack(self.partition_id, self.error_code)
+        out += _write_ih(self.partition_id, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class ElectLeadersRequest(codec.RequestMessage[ElectLeadersResponse]):
@@ -124,30 +134,30 @@ class ElectLeadersRequest(codec.RequestMessage[ElectLeadersResponse]):
         self.topic_partitions = [] if topic_partitions is codec.NEW_LIST else topic_partitions
         self.timeout_ms = timeout_ms
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ElectLeadersRequest, int]:
         flexible = version >= 2
         election_type: int = 0
         if version >= 1:
-            election_type, = _b.unpack_from(data, at)
+            election_type, = _read_b(data, at)
             at += 1
         topic_partitions, at = codec.read_array(data, at, flexible, TopicPartitions.read_from, version)
-        timeout_ms, = _i.unpack_from(data, at)
+        timeout_ms, = _read_i(data, at)
         at += 4
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(election_type, topic_partitions, timeout_ms), at
+        return ElectLeadersRequest(election_type, topic_partitions, timeout_ms), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         if version >= 1:
-            out += _b.pack(self.election_type)
+            out += _write_b(self.election_type)
         codec.write_length(out, self.topic_partitions, flexible)
         for topic_partitions_element in self.topic_partitions or ():
             topic_partitions_element.write_to(out, chunks, version)
-        out += _i.pack(self.timeout_ms)
+        out += _write_i(self.timeout_ms)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class TopicPartitions(codec.Structure):
@@ -157,8 +167,8 @@ class TopicPartitions(codec.Structure):
         self.topic = topic
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicPartitions, int]:
         flexible = version >= 2
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
@@ -168,13 +178,13 @@ class TopicPartitions(codec.Structure):
             raise codec.unexpected_null("partitions")
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partitions), at
+        return TopicPartitions(topic, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.topic, flexible)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
+            out += _write_i(partitions_element)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

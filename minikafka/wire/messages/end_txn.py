@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_ih = Struct(">ih")
-_ihqh = Struct(">ihqh")
-_qht = Struct(">qh?")
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_ihqh: Final = Struct(">ihqh")
+_read_ihqh: Final = _ihqh.unpack_from
+_write_ihqh: Final = _ihqh.pack
+_qht: Final = Struct(">qh?")
+_read_qht: Final = _qht.unpack_from
+_write_qht: Final = _qht.pack
 
 
 class EndTxnResponse(codec.Message):
@@ -26,27 +32,27 @@ class EndTxnResponse(codec.Message):
         self.producer_id = producer_id
         self.producer_epoch = producer_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EndTxnResponse, int]:
         producer_id: int = -1
         producer_epoch: int = -1
         if version >= 5:
-            throttle_time_ms, error_code, producer_id, producer_epoch = _ihqh.unpack_from(data, at)
+            throttle_time_ms, error_code, producer_id, producer_epoch = _read_ihqh(data, at)
             at += 16
         else:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, producer_id, producer_epoch), at
+        return EndTxnResponse(throttle_time_ms, error_code, producer_id, producer_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 5:
-            out += _ihqh.pack(self.throttle_time_ms, self.error_code, self.producer_id, self.producer_epoch)
+            out += _write_ihqh(self.throttle_time_ms, self.error_code, self.producer_id, self.producer_epoch)
         else:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class EndTxnRequest(codec.RequestMessage[EndTxnResponse]):
@@ -63,21 +69,21 @@ class EndTxnRequest(codec.RequestMessage[EndTxnResponse]):
         self.producer_epoch = producer_epoch
         self.committed = committed
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EndTxnRequest, int]:
         flexible = version >= 3
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
             raise codec.unexpected_null("transactional_id")
-        producer_id, producer_epoch, committed = _qht.unpack_from(data, at)
+        producer_id, producer_epoch, committed = _read_qht(data, at)
         at += 11
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, producer_id, producer_epoch, committed), at
+        return EndTxnRequest(transactional_id, producer_id, producer_epoch, committed), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.transactional_id, flexible)
-        out += _qht.pack(self.producer_id, self.producer_epoch, self.committed)
+        out += _write_qht(self.producer_id, self.producer_epoch, self.committed)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

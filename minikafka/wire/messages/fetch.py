@@ -4,27 +4,61 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ihi = Struct(">ihi")
-_ihqq = Struct(">ihqq")
-_ihqqq = Struct(">ihqqq")
-_ii = Struct(">ii")
-_iiibii = Struct(">iiibii")
-_iiiib = Struct(">iiiib")
-_iiiibii = Struct(">iiiibii")
-_iiqiqi = Struct(">iiqiqi")
-_iiqqi = Struct(">iiqqi")
-_iq = Struct(">iq")
-_iqi = Struct(">iqi")
-_iqqi = Struct(">iqqi")
-_q = Struct(">q")
-_qi = Struct(">qi")
-_qq = Struct(">qq")
-_u = Struct(">16s")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ihi: Final = Struct(">ihi")
+_read_ihi: Final = _ihi.unpack_from
+_write_ihi: Final = _ihi.pack
+_ihqq: Final = Struct(">ihqq")
+_read_ihqq: Final = _ihqq.unpack_from
+_write_ihqq: Final = _ihqq.pack
+_ihqqq: Final = Struct(">ihqqq")
+_read_ihqqq: Final = _ihqqq.unpack_from
+_write_ihqqq: Final = _ihqqq.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_iiibii: Final = Struct(">iiibii")
+_read_iiibii: Final = _iiibii.unpack_from
+_write_iiibii: Final = _iiibii.pack
+_iiiib: Final = Struct(">iiiib")
+_read_iiiib: Final = _iiiib.unpack_from
+_write_iiiib: Final = _iiiib.pack
+_iiiibii: Final = Struct(">iiiibii")
+_read_iiiibii: Final = _iiiibii.unpack_from
+_write_iiiibii: Final = _iiiibii.pack
+_iiqiqi: Final = Struct(">iiqiqi")
+_read_iiqiqi: Final = _iiqiqi.unpack_from
+_write_iiqiqi: Final = _iiqiqi.pack
+_iiqqi: Final = Struct(">iiqqi")
+_read_iiqqi: Final = _iiqqi.unpack_from
+_write_iiqqi: Final = _iiqqi.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqi: Final = Struct(">iqi")
+_read_iqi: Final = _iqi.unpack_from
+_write_iqi: Final = _iqi.pack
+_iqqi: Final = Struct(">iqqi")
+_read_iqqi: Final = _iqqi.unpack_from
+_write_iqqi: Final = _iqqi.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_qi: Final = Struct(">qi")
+_read_qi: Final = _qi.unpack_from
+_write_qi: Final = _qi.pack
+_qq: Final = Struct(">qq")
+_read_qq: Final = _qq.unpack_from
+_write_qq: Final = _qq.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class FetchResponse(codec.Message):
@@ -41,22 +75,24 @@ class FetchResponse(codec.Message):
         self.responses = [] if responses is codec.NEW_LIST else responses
         self.node_endpoints = [] if node_endpoints is codec.NEW_LIST else node_endpoints
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FetchResponse, int]:
         flexible = version >= 12
         error_code: int = 0
         session_id: int = 0
         node_endpoints: list[NodeEndpoint] | None
         node_endpoints = []
         if version >= 7:
-            throttle_time_ms, error_code, session_id = _ihi.unpack_from(data, at)
+            throttle_time_ms, error_code, session_id = _read_ihi(data, at)
             at += 10
         else:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        responses, at = codec.read_array(data, at, flexible, FetchableTopicResponse.read_from, version)
-        if responses is None:
-            raise codec.unexpected_null("responses")
+        responses_count, at = codec.read_count(data, at, flexible, "responses")
+        responses = []
+        for _ in range(responses_count):
+            responses_element, at = FetchableTopicResponse.read_from(data, at, version)
+            responses.append(responses_element)
         if version >= 16:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 1)
@@ -68,30 +104,30 @@ class FetchResponse(codec.Message):
                 at += 1
         elif version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, session_id, responses, node_endpoints), at
+        return FetchResponse(throttle_time_ms, error_code, session_id, responses, node_endpoints), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
         if version >= 7:
-            out += _ihi.pack(self.throttle_time_ms, self.error_code, self.session_id)
+            out += _write_ihi(self.throttle_time_ms, self.error_code, self.session_id)
         else:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.responses, flexible)
         for responses_element in self.responses:
             responses_element.write_to(out, chunks, version)
         if version >= 16:
-            tags = {}
             if self.node_endpoints:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.node_endpoints, flexible)
-                for node_endpoints_element in self.node_endpoints:
-                    node_endpoints_element.write_to(tagged, chunks, version)
-            if tags:
+                tags = {}
+                if self.node_endpoints:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.node_endpoints, flexible)
+                    for node_endpoints_element in self.node_endpoints:
+                        node_endpoints_element.write_to(tagged, chunks, version)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class FetchableTopicResponse(codec.Structure):
@@ -102,8 +138,8 @@ class FetchableTopicResponse(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FetchableTopicResponse, int]:
         flexible = version >= 12
         topic: str | None
         topic = ""
@@ -113,26 +149,28 @@ class FetchableTopicResponse(codec.Structure):
             if topic is None:
                 raise codec.unexpected_null("topic")
         if version >= 13:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partitions, at = codec.read_array(data, at, flexible, PartitionData.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = PartitionData.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, topic_id, partitions), at
+        return FetchableTopicResponse(topic, topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
         if version <= 12:
             codec.write_string(out, self.topic, flexible)
         if version >= 13:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class PartitionData(codec.Structure):
@@ -151,8 +189,8 @@ class PartitionData(codec.Structure):
         self.preferred_read_replica = preferred_read_replica
         self.records = records
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionData, int]:
         flexible = version >= 12
         log_start_offset: int = -1
         diverging_epoch: EpochEndOffset | None = None
@@ -160,14 +198,14 @@ class PartitionData(codec.Structure):
         snapshot_id: SnapshotId | None = None
         preferred_read_replica: int = -1
         if version >= 5:
-            partition_index, error_code, high_watermark, last_stable_offset, log_start_offset = _ihqqq.unpack_from(data, at)
+            partition_index, error_code, high_watermark, last_stable_offset, log_start_offset = _read_ihqqq(data, at)
             at += 30
         else:
-            partition_index, error_code, high_watermark, last_stable_offset = _ihqq.unpack_from(data, at)
+            partition_index, error_code, high_watermark, last_stable_offset = _read_ihqq(data, at)
             at += 22
         aborted_transactions, at = codec.read_array(data, at, flexible, AbortedTransaction.read_from, version)
         if version >= 11:
-            preferred_read_replica, = _i.unpack_from(data, at)
+            preferred_read_replica, = _read_i(data, at)
             at += 4
         records, at = codec.read_records(data, at, flexible)
         if version >= 12:
@@ -181,35 +219,35 @@ class PartitionData(codec.Structure):
                     snapshot_id, _ = SnapshotId.read_from(tags[2], 0, version)
             else:
                 at += 1
-        return cls(partition_index, error_code, high_watermark, last_stable_offset, log_start_offset, diverging_epoch, current_leader, snapshot_id, aborted_transactions, preferred_read_replica, records), at
+        return PartitionData(partition_index, error_code, high_watermark, last_stable_offset, log_start_offset, diverging_epoch, current_leader, snapshot_id, aborted_transactions, preferred_read_replica, records), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
         if version >= 5:
-            out += _ihqqq.pack(self.partition_index, self.error_code, self.high_watermark, self.last_stable_offset, self.log_start_offset)
+            out += _write_ihqqq(self.partition_index, self.error_code, self.high_watermark, self.last_stable_offset, self.log_start_offset)
         else:
-            out += _ihqq.pack(self.partition_index, self.error_code, self.high_watermark, self.last_stable_offset)
+            out += _write_ihqq(self.partition_index, self.error_code, self.high_watermark, self.last_stable_offset)
         codec.write_length(out, self.aborted_transactions, flexible)
         for aborted_transactions_element in self.aborted_transactions or ():
             aborted_transactions_element.write_to(out, chunks, version)
         if version >= 11:
-            out += _i.pack(self.preferred_read_replica)
+            out += _write_i(self.preferred_read_replica)
         codec.write_records(out, chunks, self.records, flexible)
         if version >= 12:
-            tags = {}
-            if self.diverging_epoch is not None:
-                tags[0] = tagged = bytearray()
-                self.diverging_epoch.write_to(tagged, chunks, version)
-            if self.current_leader is not None:
-                tags[1] = tagged = bytearray()
-                self.current_leader.write_to(tagged, chunks, version)
-            if self.snapshot_id is not None:
-                tags[2] = tagged = bytearray()
-                self.snapshot_id.write_to(tagged, chunks, version)
-            if tags:
+            if self.diverging_epoch is not None or self.current_leader is not None or self.snapshot_id is not None:
+                tags = {}
+                if self.diverging_epoch is not None:
+                    tags[0] = tagged = bytearray()
+                    self.diverging_epoch.write_to(tagged, chunks, version)
+                if self.current_leader is not None:
+                    tags[1] = tagged = bytearray()
+                    self.current_leader.write_to(tagged, chunks, version)
+                if self.snapshot_id is not None:
+                    tags[2] = tagged = bytearray()
+                    self.snapshot_id.write_to(tagged, chunks, version)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class EpochEndOffset(codec.Structure):
@@ -219,18 +257,18 @@ class EpochEndOffset(codec.Structure):
         self.epoch = epoch
         self.end_offset = end_offset
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        epoch, end_offset = _iq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EpochEndOffset, int]:
+        epoch, end_offset = _read_iq(data, at)
         at += 12
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(epoch, end_offset), at
+        return EpochEndOffset(epoch, end_offset), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iq.pack(self.epoch, self.end_offset)
+        out += _write_iq(self.epoch, self.end_offset)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class LeaderIdAndEpoch(codec.Structure):
@@ -240,18 +278,18 @@ class LeaderIdAndEpoch(codec.Structure):
         self.leader_id = leader_id
         self.leader_epoch = leader_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        leader_id, leader_epoch = _ii.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[LeaderIdAndEpoch, int]:
+        leader_id, leader_epoch = _read_ii(data, at)
         at += 8
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(leader_id, leader_epoch), at
+        return LeaderIdAndEpoch(leader_id, leader_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ii.pack(self.leader_id, self.leader_epoch)
+        out += _write_ii(self.leader_id, self.leader_epoch)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class SnapshotId(codec.Structure):
@@ -261,18 +299,18 @@ class SnapshotId(codec.Structure):
         self.end_offset = end_offset
         self.epoch = epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        end_offset, epoch = _qi.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SnapshotId, int]:
+        end_offset, epoch = _read_qi(data, at)
         at += 12
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(end_offset, epoch), at
+        return SnapshotId(end_offset, epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _qi.pack(self.end_offset, self.epoch)
+        out += _write_qi(self.end_offset, self.epoch)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class AbortedTransaction(codec.Structure):
@@ -282,18 +320,18 @@ class AbortedTransaction(codec.Structure):
         self.producer_id = producer_id
         self.first_offset = first_offset
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        producer_id, first_offset = _qq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AbortedTransaction, int]:
+        producer_id, first_offset = _read_qq(data, at)
         at += 16
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(producer_id, first_offset), at
+        return AbortedTransaction(producer_id, first_offset), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _qq.pack(self.producer_id, self.first_offset)
+        out += _write_qq(self.producer_id, self.first_offset)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class NodeEndpoint(codec.Structure):
@@ -305,29 +343,29 @@ class NodeEndpoint(codec.Structure):
         self.port = port
         self.rack = rack
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[NodeEndpoint, int]:
         flexible = version >= 12
-        node_id, = _i.unpack_from(data, at)
+        node_id, = _read_i(data, at)
         at += 4
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, = _i.unpack_from(data, at)
+        port, = _read_i(data, at)
         at += 4
         rack, at = codec.read_string(data, at, flexible)
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(node_id, host, port, rack), at
+        return NodeEndpoint(node_id, host, port, rack), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
-        out += _i.pack(self.node_id)
+        out += _write_i(self.node_id)
         codec.write_string(out, self.host, flexible)
-        out += _i.pack(self.port)
+        out += _write_i(self.port)
         codec.write_string(out, self.rack, flexible)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class FetchRequest(codec.RequestMessage[FetchResponse]):
@@ -352,8 +390,8 @@ class FetchRequest(codec.RequestMessage[FetchResponse]):
         self.forgotten_topics_data = [] if forgotten_topics_data is codec.NEW_LIST else forgotten_topics_data
         self.rack_id = rack_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FetchRequest, int]:
         flexible = version >= 12
         cluster_id: str | None = None
         replica_id: int = -1
@@ -365,21 +403,25 @@ class FetchRequest(codec.RequestMessage[FetchResponse]):
         rack_id: str | None
         rack_id = ""
         if version >= 15:
-            max_wait_ms, min_bytes, max_bytes, isolation_level, session_id, session_epoch = _iiibii.unpack_from(data, at)
+            max_wait_ms, min_bytes, max_bytes, isolation_level, session_id, session_epoch = _read_iiibii(data, at)
             at += 21
         elif version >= 7:
-            replica_id, max_wait_ms, min_bytes, max_bytes, isolation_level, session_id, session_epoch = _iiiibii.unpack_from(data, at)
+            replica_id, max_wait_ms, min_bytes, max_bytes, isolation_level, session_id, session_epoch = _read_iiiibii(data, at)
             at += 25
         else:
-            replica_id, max_wait_ms, min_bytes, max_bytes, isolation_level = _iiiib.unpack_from(data, at)
+            replica_id, max_wait_ms, min_bytes, max_bytes, isolation_level = _read_iiiib(data, at)
             at += 17
-        topics, at = codec.read_array(data, at, flexible, FetchTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = FetchTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 7:
-            forgotten_topics_data, at = codec.read_array(data, at, flexible, ForgottenTopic.read_from, version)
-            if forgotten_topics_data is None:
-                raise codec.unexpected_null("forgotten_topics_data")
+            forgotten_topics_data_count, at = codec.read_count(data, at, flexible, "forgotten_topics_data")
+            forgotten_topics_data = []
+            for _ in range(forgotten_topics_data_count):
+                forgotten_topics_data_element, at = ForgottenTopic.read_from(data, at, version)
+                forgotten_topics_data.append(forgotten_topics_data_element)
         if version >= 11:
             rack_id, at = codec.read_string(data, at, flexible)
             if rack_id is None:
@@ -400,16 +442,16 @@ class FetchRequest(codec.RequestMessage[FetchResponse]):
                     cluster_id, _ = codec.read_string(tags[0], 0, flexible)
             else:
                 at += 1
-        return cls(cluster_id, replica_id, replica_state, max_wait_ms, min_bytes, max_bytes, isolation_level, session_id, session_epoch, topics, forgotten_topics_data, rack_id), at
+        return FetchRequest(cluster_id, replica_id, replica_state, max_wait_ms, min_bytes, max_bytes, isolation_level, session_id, session_epoch, topics, forgotten_topics_data, rack_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
         if version >= 15:
-            out += _iiibii.pack(self.max_wait_ms, self.min_bytes, self.max_bytes, self.isolation_level, self.session_id, self.session_epoch)
+            out += _write_iiibii(self.max_wait_ms, self.min_bytes, self.max_bytes, self.isolation_level, self.session_id, self.session_epoch)
         elif version >= 7:
-            out += _iiiibii.pack(self.replica_id, self.max_wait_ms, self.min_bytes, self.max_bytes, self.isolation_level, self.session_id, self.session_epoch)
+            out += _write_iiiibii(self.replica_id, self.max_wait_ms, self.min_bytes, self.max_bytes, self.isolation_level, self.session_id, self.session_epoch)
         else:
-            out += _iiiib.pack(self.replica_id, self.max_wait_ms, self.min_bytes, self.max_bytes, self.isolation_level)
+            out += _write_iiiib(self.replica_id, self.max_wait_ms, self.min_bytes, self.max_bytes, self.isolation_level)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
@@ -420,26 +462,26 @@ class FetchRequest(codec.RequestMessage[FetchResponse]):
         if version >= 11:
             codec.write_string(out, self.rack_id, flexible)
         if version >= 15:
-            tags = {}
-            if self.cluster_id is not None:
-                tags[0] = tagged = bytearray()
-                codec.write_string(tagged, self.cluster_id, flexible)
-            if self.replica_state is not None:
-                tags[1] = tagged = bytearray()
-                self.replica_state.write_to(tagged, chunks, version)
-            if tags:
+            if self.cluster_id is not None or self.replica_state is not None:
+                tags = {}
+                if self.cluster_id is not None:
+                    tags[0] = tagged = bytearray()
+                    codec.write_string(tagged, self.cluster_id, flexible)
+                if self.replica_state is not None:
+                    tags[1] = tagged = bytearray()
+                    self.replica_state.write_to(tagged, chunks, version)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 12:
-            tags = {}
             if self.cluster_id is not None:
-                tags[0] = tagged = bytearray()
-                codec.write_string(tagged, self.cluster_id, flexible)
-            if tags:
+                tags = {}
+                if self.cluster_id is not None:
+                    tags[0] = tagged = bytearray()
+                    codec.write_string(tagged, self.cluster_id, flexible)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class ReplicaState(codec.Structure):
@@ -449,18 +491,18 @@ class ReplicaState(codec.Structure):
         self.replica_id = replica_id
         self.replica_epoch = replica_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        replica_id, replica_epoch = _iq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ReplicaState, int]:
+        replica_id, replica_epoch = _read_iq(data, at)
         at += 12
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(replica_id, replica_epoch), at
+        return ReplicaState(replica_id, replica_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iq.pack(self.replica_id, self.replica_epoch)
+        out += _write_iq(self.replica_id, self.replica_epoch)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class FetchTopic(codec.Structure):
@@ -471,8 +513,8 @@ class FetchTopic(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FetchTopic, int]:
         flexible = version >= 12
         topic: str | None
         topic = ""
@@ -482,26 +524,28 @@ class FetchTopic(codec.Structure):
             if topic is None:
                 raise codec.unexpected_null("topic")
         if version >= 13:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partitions, at = codec.read_array(data, at, flexible, FetchPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = FetchPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, topic_id, partitions), at
+        return FetchTopic(topic, topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
         if version <= 12:
             codec.write_string(out, self.topic, flexible)
         if version >= 13:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class FetchPartition(codec.Structure):
@@ -517,77 +561,77 @@ class FetchPartition(codec.Structure):
         self.replica_directory_id = replica_directory_id
         self.high_watermark = high_watermark
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FetchPartition, int]:
         current_leader_epoch: int = -1
         last_fetched_epoch: int = -1
         log_start_offset: int = -1
         replica_directory_id: bytes = codec.ZERO_UUID
         high_watermark: int = 9223372036854775807
         if version >= 12:
-            partition, current_leader_epoch, fetch_offset, last_fetched_epoch, log_start_offset, partition_max_bytes = _iiqiqi.unpack_from(data, at)
+            partition, current_leader_epoch, fetch_offset, last_fetched_epoch, log_start_offset, partition_max_bytes = _read_iiqiqi(data, at)
             at += 32
         elif version >= 9:
-            partition, current_leader_epoch, fetch_offset, log_start_offset, partition_max_bytes = _iiqqi.unpack_from(data, at)
+            partition, current_leader_epoch, fetch_offset, log_start_offset, partition_max_bytes = _read_iiqqi(data, at)
             at += 28
         elif version >= 5:
-            partition, fetch_offset, log_start_offset, partition_max_bytes = _iqqi.unpack_from(data, at)
+            partition, fetch_offset, log_start_offset, partition_max_bytes = _read_iqqi(data, at)
             at += 24
         else:
-            partition, fetch_offset, partition_max_bytes = _iqi.unpack_from(data, at)
+            partition, fetch_offset, partition_max_bytes = _read_iqi(data, at)
             at += 16
         if version >= 18:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 2)
                 if 0 in tags:
-                    replica_directory_id, = _u.unpack_from(tags[0], 0)
+                    replica_directory_id, = _read_u(tags[0], 0)
                 if 1 in tags:
-                    high_watermark, = _q.unpack_from(tags[1], 0)
+                    high_watermark, = _read_q(tags[1], 0)
             else:
                 at += 1
         elif version >= 17:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 1)
                 if 0 in tags:
-                    replica_directory_id, = _u.unpack_from(tags[0], 0)
+                    replica_directory_id, = _read_u(tags[0], 0)
             else:
                 at += 1
         elif version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition, current_leader_epoch, fetch_offset, last_fetched_epoch, log_start_offset, partition_max_bytes, replica_directory_id, high_watermark), at
+        return FetchPartition(partition, current_leader_epoch, fetch_offset, last_fetched_epoch, log_start_offset, partition_max_bytes, replica_directory_id, high_watermark), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 12:
-            out += _iiqiqi.pack(self.partition, self.current_leader_epoch, self.fetch_offset, self.last_fetched_epoch, self.log_start_offset, self.partition_max_bytes)
+            out += _write_iiqiqi(self.partition, self.current_leader_epoch, self.fetch_offset, self.last_fetched_epoch, self.log_start_offset, self.partition_max_bytes)
         elif version >= 9:
-            out += _iiqqi.pack(self.partition, self.current_leader_epoch, self.fetch_offset, self.log_start_offset, self.partition_max_bytes)
+            out += _write_iiqqi(self.partition, self.current_leader_epoch, self.fetch_offset, self.log_start_offset, self.partition_max_bytes)
         elif version >= 5:
-            out += _iqqi.pack(self.partition, self.fetch_offset, self.log_start_offset, self.partition_max_bytes)
+            out += _write_iqqi(self.partition, self.fetch_offset, self.log_start_offset, self.partition_max_bytes)
         else:
-            out += _iqi.pack(self.partition, self.fetch_offset, self.partition_max_bytes)
+            out += _write_iqi(self.partition, self.fetch_offset, self.partition_max_bytes)
         if version >= 18:
-            tags = {}
-            if self.replica_directory_id != codec.ZERO_UUID:
-                tags[0] = tagged = bytearray()
-                tagged += _u.pack(self.replica_directory_id)
-            if self.high_watermark != 9223372036854775807:
-                tags[1] = tagged = bytearray()
-                tagged += _q.pack(self.high_watermark)
-            if tags:
+            if self.replica_directory_id != codec.ZERO_UUID or self.high_watermark != 9223372036854775807:
+                tags = {}
+                if self.replica_directory_id != codec.ZERO_UUID:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_u(self.replica_directory_id)
+                if self.high_watermark != 9223372036854775807:
+                    tags[1] = tagged = bytearray()
+                    tagged += _write_q(self.high_watermark)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 17:
-            tags = {}
             if self.replica_directory_id != codec.ZERO_UUID:
-                tags[0] = tagged = bytearray()
-                tagged += _u.pack(self.replica_directory_id)
-            if tags:
+                tags = {}
+                if self.replica_directory_id != codec.ZERO_UUID:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_u(self.replica_directory_id)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 12:
-            out.append(0)
+            out += b"\0"
 
 
 class ForgottenTopic(codec.Structure):
@@ -598,8 +642,8 @@ class ForgottenTopic(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ForgottenTopic, int]:
         flexible = version >= 12
         topic: str | None
         topic = ""
@@ -609,23 +653,23 @@ class ForgottenTopic(codec.Structure):
             if topic is None:
                 raise codec.unexpected_null("topic")
         if version >= 13:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
         partitions, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if partitions is None:
             raise codec.unexpected_null("partitions")
         if version >= 12:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, topic_id, partitions), at
+        return ForgottenTopic(topic, topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 12
         if version >= 7 and version <= 12:
             codec.write_string(out, self.topic, flexible)
         if version >= 13:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
-            out += _i.pack(partitions_element)
+            out += _write_i(partitions_element)
         if version >= 12:
-            out.append(0)
+            out += b"\0"

@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_h = Struct(">h")
-_i = Struct(">i")
-_ih = Struct(">ih")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class FindCoordinatorResponse(codec.Message):
@@ -30,8 +38,8 @@ class FindCoordinatorResponse(codec.Message):
         self.port = port
         self.coordinators = [] if coordinators is codec.NEW_LIST else coordinators
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FindCoordinatorResponse, int]:
         flexible = version >= 3
         throttle_time_ms: int = 0
         error_code: int = 0
@@ -43,56 +51,58 @@ class FindCoordinatorResponse(codec.Message):
         coordinators: list[Coordinator] | None
         coordinators = []
         if version >= 4:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
         elif version >= 1:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         if version >= 1 and version <= 3:
             error_message, at = codec.read_string(data, at, flexible)
         if version <= 3:
-            node_id, = _i.unpack_from(data, at)
+            node_id, = _read_i(data, at)
             at += 4
         if version <= 3:
             host, at = codec.read_string(data, at, flexible)
             if host is None:
                 raise codec.unexpected_null("host")
         if version <= 3:
-            port, = _i.unpack_from(data, at)
+            port, = _read_i(data, at)
             at += 4
         if version >= 4:
-            coordinators, at = codec.read_array(data, at, flexible, Coordinator.read_from, version)
-            if coordinators is None:
-                raise codec.unexpected_null("coordinators")
+            coordinators_count, at = codec.read_count(data, at, flexible, "coordinators")
+            coordinators = []
+            for _ in range(coordinators_count):
+                coordinators_element, at = Coordinator.read_from(data, at, version)
+                coordinators.append(coordinators_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, node_id, host, port, coordinators), at
+        return FindCoordinatorResponse(throttle_time_ms, error_code, error_message, node_id, host, port, coordinators), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         if version >= 4:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         elif version >= 1:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         if version >= 1 and version <= 3:
             codec.write_string(out, self.error_message, flexible)
         if version <= 3:
-            out += _i.pack(self.node_id)
+            out += _write_i(self.node_id)
         if version <= 3:
             codec.write_string(out, self.host, flexible)
         if version <= 3:
-            out += _i.pack(self.port)
+            out += _write_i(self.port)
         if version >= 4:
             codec.write_length(out, self.coordinators, flexible)
             for coordinators_element in self.coordinators:
                 coordinators_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class Coordinator(codec.Structure):
@@ -106,33 +116,33 @@ class Coordinator(codec.Structure):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[Coordinator, int]:
         flexible = version >= 3
         key, at = codec.read_string(data, at, flexible)
         if key is None:
             raise codec.unexpected_null("key")
-        node_id, = _i.unpack_from(data, at)
+        node_id, = _read_i(data, at)
         at += 4
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, error_code = _ih.unpack_from(data, at)
+        port, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(key, node_id, host, port, error_code, error_message), at
+        return Coordinator(key, node_id, host, port, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.key, flexible)
-        out += _i.pack(self.node_id)
+        out += _write_i(self.node_id)
         codec.write_string(out, self.host, flexible)
-        out += _ih.pack(self.port, self.error_code)
+        out += _write_ih(self.port, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class FindCoordinatorRequest(codec.RequestMessage[FindCoordinatorResponse]):
@@ -148,8 +158,8 @@ class FindCoordinatorRequest(codec.RequestMessage[FindCoordinatorResponse]):
         self.key_type = key_type
         self.coordinator_keys = [] if coordinator_keys is codec.NEW_LIST else coordinator_keys
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[FindCoordinatorRequest, int]:
         flexible = version >= 3
         key: str | None
         key = ""
@@ -161,7 +171,7 @@ class FindCoordinatorRequest(codec.RequestMessage[FindCoordinatorResponse]):
             if key is None:
                 raise codec.unexpected_null("key")
         if version >= 1:
-            key_type, = _b.unpack_from(data, at)
+            key_type, = _read_b(data, at)
             at += 1
         if version >= 4:
             coordinator_keys, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
@@ -169,17 +179,17 @@ class FindCoordinatorRequest(codec.RequestMessage[FindCoordinatorResponse]):
                 raise codec.unexpected_null("coordinator_keys")
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(key, key_type, coordinator_keys), at
+        return FindCoordinatorRequest(key, key_type, coordinator_keys), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         if version <= 3:
             codec.write_string(out, self.key, flexible)
         if version >= 1:
-            out += _b.pack(self.key_type)
+            out += _write_b(self.key_type)
         if version >= 4:
             codec.write_length(out, self.coordinator_keys, flexible)
             for coordinator_keys_element in self.coordinator_keys:
                 codec.write_string(out, coordinator_keys_element, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

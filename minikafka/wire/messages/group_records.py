@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ii = Struct(">ii")
-_q = Struct(">q")
-_qi = Struct(">qi")
-_qq = Struct(">qq")
-_u = Struct(">16s")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_qi: Final = Struct(">qi")
+_read_qi: Final = _qi.unpack_from
+_write_qi: Final = _qi.pack
+_qq: Final = Struct(">qq")
+_read_qq: Final = _qq.unpack_from
+_write_qq: Final = _qq.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class OffsetCommitKey(codec.Message):
@@ -28,8 +40,8 @@ class OffsetCommitKey(codec.Message):
         self.topic = topic
         self.partition = partition
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitKey, int]:
         flexible = version >= 32767
         group, at = codec.read_string(data, at, flexible)
         if group is None:
@@ -37,15 +49,15 @@ class OffsetCommitKey(codec.Message):
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
             raise codec.unexpected_null("topic")
-        partition, = _i.unpack_from(data, at)
+        partition, = _read_i(data, at)
         at += 4
-        return cls(group, topic, partition), at
+        return OffsetCommitKey(group, topic, partition), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
         codec.write_string(out, self.group, flexible)
         codec.write_string(out, self.topic, flexible)
-        out += _i.pack(self.partition)
+        out += _write_i(self.partition)
 
 
 class OffsetCommitValue(codec.Message):
@@ -63,61 +75,61 @@ class OffsetCommitValue(codec.Message):
         self.expire_timestamp = expire_timestamp
         self.topic_id = topic_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitValue, int]:
         flexible = version >= 4
         leader_epoch: int = -1
         expire_timestamp: int = -1
         topic_id: bytes = codec.ZERO_UUID
         if version >= 3:
-            offset, leader_epoch = _qi.unpack_from(data, at)
+            offset, leader_epoch = _read_qi(data, at)
             at += 12
         else:
-            offset, = _q.unpack_from(data, at)
+            offset, = _read_q(data, at)
             at += 8
         metadata, at = codec.read_string(data, at, flexible)
         if metadata is None:
             raise codec.unexpected_null("metadata")
         if version >= 2:
-            commit_timestamp, = _q.unpack_from(data, at)
+            commit_timestamp, = _read_q(data, at)
             at += 8
         elif version >= 1:
-            commit_timestamp, expire_timestamp = _qq.unpack_from(data, at)
+            commit_timestamp, expire_timestamp = _read_qq(data, at)
             at += 16
         else:
-            commit_timestamp, = _q.unpack_from(data, at)
+            commit_timestamp, = _read_q(data, at)
             at += 8
         if version >= 4:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 1)
                 if 0 in tags:
-                    topic_id, = _u.unpack_from(tags[0], 0)
+                    topic_id, = _read_u(tags[0], 0)
             else:
                 at += 1
-        return cls(offset, leader_epoch, metadata, commit_timestamp, expire_timestamp, topic_id), at
+        return OffsetCommitValue(offset, leader_epoch, metadata, commit_timestamp, expire_timestamp, topic_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         if version >= 3:
-            out += _qi.pack(self.offset, self.leader_epoch)
+            out += _write_qi(self.offset, self.leader_epoch)
         else:
-            out += _q.pack(self.offset)
+            out += _write_q(self.offset)
         codec.write_string(out, self.metadata, flexible)
         if version >= 2:
-            out += _q.pack(self.commit_timestamp)
+            out += _write_q(self.commit_timestamp)
         elif version >= 1:
-            out += _qq.pack(self.commit_timestamp, self.expire_timestamp)
+            out += _write_qq(self.commit_timestamp, self.expire_timestamp)
         else:
-            out += _q.pack(self.commit_timestamp)
+            out += _write_q(self.commit_timestamp)
         if version >= 4:
-            tags = {}
             if self.topic_id != codec.ZERO_UUID:
-                tags[0] = tagged = bytearray()
-                tagged += _u.pack(self.topic_id)
-            if tags:
+                tags = {}
+                if self.topic_id != codec.ZERO_UUID:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_u(self.topic_id)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class GroupMetadataKey(codec.Message):
@@ -130,13 +142,13 @@ class GroupMetadataKey(codec.Message):
     def __init__(self, group: str = "") -> None:
         self.group = group
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[GroupMetadataKey, int]:
         flexible = version >= 32767
         group, at = codec.read_string(data, at, flexible)
         if group is None:
             raise codec.unexpected_null("group")
-        return cls(group), at
+        return GroupMetadataKey(group), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -158,40 +170,42 @@ class GroupMetadataValue(codec.Message):
         self.current_state_timestamp = current_state_timestamp
         self.members = [] if members is codec.NEW_LIST else members
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[GroupMetadataValue, int]:
         flexible = version >= 4
         current_state_timestamp: int = -1
         protocol_type, at = codec.read_string(data, at, flexible)
         if protocol_type is None:
             raise codec.unexpected_null("protocol_type")
-        generation, = _i.unpack_from(data, at)
+        generation, = _read_i(data, at)
         at += 4
         protocol, at = codec.read_string(data, at, flexible)
         leader, at = codec.read_string(data, at, flexible)
         if version >= 2:
-            current_state_timestamp, = _q.unpack_from(data, at)
+            current_state_timestamp, = _read_q(data, at)
             at += 8
-        members, at = codec.read_array(data, at, flexible, MemberMetadata.read_from, version)
-        if members is None:
-            raise codec.unexpected_null("members")
+        members_count, at = codec.read_count(data, at, flexible, "members")
+        members = []
+        for _ in range(members_count):
+            members_element, at = MemberMetadata.read_from(data, at, version)
+            members.append(members_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(protocol_type, generation, protocol, leader, current_state_timestamp, members), at
+        return GroupMetadataValue(protocol_type, generation, protocol, leader, current_state_timestamp, members), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.protocol_type, flexible)
-        out += _i.pack(self.generation)
+        out += _write_i(self.generation)
         codec.write_string(out, self.protocol, flexible)
         codec.write_string(out, self.leader, flexible)
         if version >= 2:
-            out += _q.pack(self.current_state_timestamp)
+            out += _write_q(self.current_state_timestamp)
         codec.write_length(out, self.members, flexible)
         for members_element in self.members:
             members_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class MemberMetadata(codec.Structure):
@@ -207,8 +221,8 @@ class MemberMetadata(codec.Structure):
         self.subscription = subscription
         self.assignment = assignment
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MemberMetadata, int]:
         flexible = version >= 4
         group_instance_id: str | None = None
         rebalance_timeout: int = -1
@@ -224,10 +238,10 @@ class MemberMetadata(codec.Structure):
         if client_host is None:
             raise codec.unexpected_null("client_host")
         if version >= 1:
-            rebalance_timeout, session_timeout = _ii.unpack_from(data, at)
+            rebalance_timeout, session_timeout = _read_ii(data, at)
             at += 8
         else:
-            session_timeout, = _i.unpack_from(data, at)
+            session_timeout, = _read_i(data, at)
             at += 4
         subscription, at = codec.read_bytes(data, at, flexible)
         if subscription is None:
@@ -237,7 +251,7 @@ class MemberMetadata(codec.Structure):
             raise codec.unexpected_null("assignment")
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, group_instance_id, client_id, client_host, rebalance_timeout, session_timeout, subscription, assignment), at
+        return MemberMetadata(member_id, group_instance_id, client_id, client_host, rebalance_timeout, session_timeout, subscription, assignment), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -247,10 +261,10 @@ class MemberMetadata(codec.Structure):
         codec.write_string(out, self.client_id, flexible)
         codec.write_string(out, self.client_host, flexible)
         if version >= 1:
-            out += _ii.pack(self.rebalance_timeout, self.session_timeout)
+            out += _write_ii(self.rebalance_timeout, self.session_timeout)
         else:
-            out += _i.pack(self.session_timeout)
+            out += _write_i(self.session_timeout)
         codec.write_bytes(out, self.subscription, flexible)
         codec.write_bytes(out, self.assignment, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_ih = Struct(">ih")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class HeartbeatResponse(codec.Message):
@@ -24,26 +30,26 @@ class HeartbeatResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[HeartbeatResponse, int]:
         throttle_time_ms: int = 0
         if version >= 1:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code), at
+        return HeartbeatResponse(throttle_time_ms, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 1:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class HeartbeatRequest(codec.RequestMessage[HeartbeatResponse]):
@@ -60,14 +66,14 @@ class HeartbeatRequest(codec.RequestMessage[HeartbeatResponse]):
         self.member_id = member_id
         self.group_instance_id = group_instance_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[HeartbeatRequest, int]:
         flexible = version >= 4
         group_instance_id: str | None = None
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        generation_id, = _i.unpack_from(data, at)
+        generation_id, = _read_i(data, at)
         at += 4
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
@@ -76,14 +82,14 @@ class HeartbeatRequest(codec.RequestMessage[HeartbeatResponse]):
             group_instance_id, at = codec.read_string(data, at, flexible)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, generation_id, member_id, group_instance_id), at
+        return HeartbeatRequest(group_id, generation_id, member_id, group_instance_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.group_id, flexible)
-        out += _i.pack(self.generation_id)
+        out += _write_i(self.generation_id)
         codec.write_string(out, self.member_id, flexible)
         if version >= 3:
             codec.write_string(out, self.group_instance_id, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

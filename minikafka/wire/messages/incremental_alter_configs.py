@@ -4,14 +4,22 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_h = Struct(">h")
-_i = Struct(">i")
-_t = Struct(">?")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
 
 
 class IncrementalAlterConfigsResponse(codec.Message):
@@ -25,26 +33,28 @@ class IncrementalAlterConfigsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.responses = [] if responses is codec.NEW_LIST else responses
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[IncrementalAlterConfigsResponse, int]:
         flexible = version >= 1
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        responses, at = codec.read_array(data, at, flexible, AlterConfigsResourceResponse.read_from, version)
-        if responses is None:
-            raise codec.unexpected_null("responses")
+        responses_count, at = codec.read_count(data, at, flexible, "responses")
+        responses = []
+        for _ in range(responses_count):
+            responses_element, at = AlterConfigsResourceResponse.read_from(data, at, version)
+            responses.append(responses_element)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, responses), at
+        return IncrementalAlterConfigsResponse(throttle_time_ms, responses), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.responses, flexible)
         for responses_element in self.responses:
             responses_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterConfigsResourceResponse(codec.Structure):
@@ -56,29 +66,29 @@ class AlterConfigsResourceResponse(codec.Structure):
         self.resource_type = resource_type
         self.resource_name = resource_name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterConfigsResourceResponse, int]:
         flexible = version >= 1
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, resource_type, resource_name), at
+        return AlterConfigsResourceResponse(error_code, error_message, resource_type, resource_name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class IncrementalAlterConfigsRequest(codec.RequestMessage[IncrementalAlterConfigsResponse]):
@@ -93,26 +103,28 @@ class IncrementalAlterConfigsRequest(codec.RequestMessage[IncrementalAlterConfig
         self.resources = [] if resources is codec.NEW_LIST else resources
         self.validate_only = validate_only
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[IncrementalAlterConfigsRequest, int]:
         flexible = version >= 1
-        resources, at = codec.read_array(data, at, flexible, AlterConfigsResource.read_from, version)
-        if resources is None:
-            raise codec.unexpected_null("resources")
-        validate_only, = _t.unpack_from(data, at)
+        resources_count, at = codec.read_count(data, at, flexible, "resources")
+        resources = []
+        for _ in range(resources_count):
+            resources_element, at = AlterConfigsResource.read_from(data, at, version)
+            resources.append(resources_element)
+        validate_only, = _read_t(data, at)
         at += 1
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resources, validate_only), at
+        return IncrementalAlterConfigsRequest(resources, validate_only), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_length(out, self.resources, flexible)
         for resources_element in self.resources:
             resources_element.write_to(out, chunks, version)
-        out += _t.pack(self.validate_only)
+        out += _write_t(self.validate_only)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterConfigsResource(codec.Structure):
@@ -123,30 +135,32 @@ class AlterConfigsResource(codec.Structure):
         self.resource_name = resource_name
         self.configs = [] if configs is codec.NEW_LIST else configs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterConfigsResource, int]:
         flexible = version >= 1
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
-        configs, at = codec.read_array(data, at, flexible, AlterableConfig.read_from, version)
-        if configs is None:
-            raise codec.unexpected_null("configs")
+        configs_count, at = codec.read_count(data, at, flexible, "configs")
+        configs = []
+        for _ in range(configs_count):
+            configs_element, at = AlterableConfig.read_from(data, at, version)
+            configs.append(configs_element)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type, resource_name, configs), at
+        return AlterConfigsResource(resource_type, resource_name, configs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
         codec.write_length(out, self.configs, flexible)
         for configs_element in self.configs:
             configs_element.write_to(out, chunks, version)
         if version >= 1:
-            out.append(0)
+            out += b"\0"
 
 
 class AlterableConfig(codec.Structure):
@@ -157,23 +171,23 @@ class AlterableConfig(codec.Structure):
         self.config_operation = config_operation
         self.value = value
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AlterableConfig, int]:
         flexible = version >= 1
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        config_operation, = _b.unpack_from(data, at)
+        config_operation, = _read_b(data, at)
         at += 1
         value, at = codec.read_string(data, at, flexible)
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, config_operation, value), at
+        return AlterableConfig(name, config_operation, value), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.name, flexible)
-        out += _b.pack(self.config_operation)
+        out += _write_b(self.config_operation)
         codec.write_string(out, self.value, flexible)
         if version >= 1:
-            out.append(0)
+            out += b"\0"

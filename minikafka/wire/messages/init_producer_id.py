@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ihqh = Struct(">ihqh")
-_iqh = Struct(">iqh")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ihqh: Final = Struct(">ihqh")
+_read_ihqh: Final = _ihqh.unpack_from
+_write_ihqh: Final = _ihqh.pack
+_iqh: Final = Struct(">iqh")
+_read_iqh: Final = _iqh.unpack_from
+_write_iqh: Final = _iqh.pack
 
 
 class InitProducerIdResponse(codec.Message):
@@ -26,18 +32,18 @@ class InitProducerIdResponse(codec.Message):
         self.producer_id = producer_id
         self.producer_epoch = producer_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        throttle_time_ms, error_code, producer_id, producer_epoch = _ihqh.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[InitProducerIdResponse, int]:
+        throttle_time_ms, error_code, producer_id, producer_epoch = _read_ihqh(data, at)
         at += 16
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, producer_id, producer_epoch), at
+        return InitProducerIdResponse(throttle_time_ms, error_code, producer_id, producer_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ihqh.pack(self.throttle_time_ms, self.error_code, self.producer_id, self.producer_epoch)
+        out += _write_ihqh(self.throttle_time_ms, self.error_code, self.producer_id, self.producer_epoch)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class InitProducerIdRequest(codec.RequestMessage[InitProducerIdResponse]):
@@ -54,28 +60,28 @@ class InitProducerIdRequest(codec.RequestMessage[InitProducerIdResponse]):
         self.producer_id = producer_id
         self.producer_epoch = producer_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[InitProducerIdRequest, int]:
         flexible = version >= 2
         producer_id: int = -1
         producer_epoch: int = -1
         transactional_id, at = codec.read_string(data, at, flexible)
         if version >= 3:
-            transaction_timeout_ms, producer_id, producer_epoch = _iqh.unpack_from(data, at)
+            transaction_timeout_ms, producer_id, producer_epoch = _read_iqh(data, at)
             at += 14
         else:
-            transaction_timeout_ms, = _i.unpack_from(data, at)
+            transaction_timeout_ms, = _read_i(data, at)
             at += 4
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, transaction_timeout_ms, producer_id, producer_epoch), at
+        return InitProducerIdRequest(transactional_id, transaction_timeout_ms, producer_id, producer_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_string(out, self.transactional_id, flexible)
         if version >= 3:
-            out += _iqh.pack(self.transaction_timeout_ms, self.producer_id, self.producer_epoch)
+            out += _write_iqh(self.transaction_timeout_ms, self.producer_id, self.producer_epoch)
         else:
-            out += _i.pack(self.transaction_timeout_ms)
+            out += _write_i(self.transaction_timeout_ms)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,15 +4,25 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_hi = Struct(">hi")
-_i = Struct(">i")
-_ihi = Struct(">ihi")
-_ii = Struct(">ii")
-_t = Struct(">?")
+_hi: Final = Struct(">hi")
+_read_hi: Final = _hi.unpack_from
+_write_hi: Final = _hi.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ihi: Final = Struct(">ihi")
+_read_ihi: Final = _ihi.unpack_from
+_write_ihi: Final = _ihi.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
 
 
 class JoinGroupResponse(codec.Message):
@@ -33,17 +43,17 @@ class JoinGroupResponse(codec.Message):
         self.member_id = member_id
         self.members = [] if members is codec.NEW_LIST else members
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[JoinGroupResponse, int]:
         flexible = version >= 6
         throttle_time_ms: int = 0
         protocol_type: str | None = None
         skip_assignment: bool = False
         if version >= 2:
-            throttle_time_ms, error_code, generation_id = _ihi.unpack_from(data, at)
+            throttle_time_ms, error_code, generation_id = _read_ihi(data, at)
             at += 10
         else:
-            error_code, generation_id = _hi.unpack_from(data, at)
+            error_code, generation_id = _read_hi(data, at)
             at += 6
         if version >= 7:
             protocol_type, at = codec.read_string(data, at, flexible)
@@ -57,24 +67,26 @@ class JoinGroupResponse(codec.Message):
         if leader is None:
             raise codec.unexpected_null("leader")
         if version >= 9:
-            skip_assignment, = _t.unpack_from(data, at)
+            skip_assignment, = _read_t(data, at)
             at += 1
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
             raise codec.unexpected_null("member_id")
-        members, at = codec.read_array(data, at, flexible, JoinGroupResponseMember.read_from, version)
-        if members is None:
-            raise codec.unexpected_null("members")
+        members_count, at = codec.read_count(data, at, flexible, "members")
+        members = []
+        for _ in range(members_count):
+            members_element, at = JoinGroupResponseMember.read_from(data, at, version)
+            members.append(members_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, generation_id, protocol_type, protocol_name, leader, skip_assignment, member_id, members), at
+        return JoinGroupResponse(throttle_time_ms, error_code, generation_id, protocol_type, protocol_name, leader, skip_assignment, member_id, members), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 2:
-            out += _ihi.pack(self.throttle_time_ms, self.error_code, self.generation_id)
+            out += _write_ihi(self.throttle_time_ms, self.error_code, self.generation_id)
         else:
-            out += _hi.pack(self.error_code, self.generation_id)
+            out += _write_hi(self.error_code, self.generation_id)
         if version >= 7:
             codec.write_string(out, self.protocol_type, flexible)
         if version >= 7:
@@ -83,13 +95,13 @@ class JoinGroupResponse(codec.Message):
             codec.write_string(out, self.protocol_name or "", flexible)
         codec.write_string(out, self.leader, flexible)
         if version >= 9:
-            out += _t.pack(self.skip_assignment)
+            out += _write_t(self.skip_assignment)
         codec.write_string(out, self.member_id, flexible)
         codec.write_length(out, self.members, flexible)
         for members_element in self.members:
             members_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class JoinGroupResponseMember(codec.Structure):
@@ -100,8 +112,8 @@ class JoinGroupResponseMember(codec.Structure):
         self.group_instance_id = group_instance_id
         self.metadata = metadata
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[JoinGroupResponseMember, int]:
         flexible = version >= 6
         group_instance_id: str | None = None
         member_id, at = codec.read_string(data, at, flexible)
@@ -114,7 +126,7 @@ class JoinGroupResponseMember(codec.Structure):
             raise codec.unexpected_null("metadata")
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, group_instance_id, metadata), at
+        return JoinGroupResponseMember(member_id, group_instance_id, metadata), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -123,7 +135,7 @@ class JoinGroupResponseMember(codec.Structure):
             codec.write_string(out, self.group_instance_id, flexible)
         codec.write_bytes(out, self.metadata, flexible)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
@@ -144,8 +156,8 @@ class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
         self.protocols = [] if protocols is codec.NEW_LIST else protocols
         self.reason = reason
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[JoinGroupRequest, int]:
         flexible = version >= 6
         rebalance_timeout_ms: int = -1
         group_instance_id: str | None = None
@@ -154,10 +166,10 @@ class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
         if group_id is None:
             raise codec.unexpected_null("group_id")
         if version >= 1:
-            session_timeout_ms, rebalance_timeout_ms = _ii.unpack_from(data, at)
+            session_timeout_ms, rebalance_timeout_ms = _read_ii(data, at)
             at += 8
         else:
-            session_timeout_ms, = _i.unpack_from(data, at)
+            session_timeout_ms, = _read_i(data, at)
             at += 4
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
@@ -167,22 +179,24 @@ class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
         protocol_type, at = codec.read_string(data, at, flexible)
         if protocol_type is None:
             raise codec.unexpected_null("protocol_type")
-        protocols, at = codec.read_array(data, at, flexible, JoinGroupRequestProtocol.read_from, version)
-        if protocols is None:
-            raise codec.unexpected_null("protocols")
+        protocols_count, at = codec.read_count(data, at, flexible, "protocols")
+        protocols = []
+        for _ in range(protocols_count):
+            protocols_element, at = JoinGroupRequestProtocol.read_from(data, at, version)
+            protocols.append(protocols_element)
         if version >= 8:
             reason, at = codec.read_string(data, at, flexible)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, session_timeout_ms, rebalance_timeout_ms, member_id, group_instance_id, protocol_type, protocols, reason), at
+        return JoinGroupRequest(group_id, session_timeout_ms, rebalance_timeout_ms, member_id, group_instance_id, protocol_type, protocols, reason), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         codec.write_string(out, self.group_id, flexible)
         if version >= 1:
-            out += _ii.pack(self.session_timeout_ms, self.rebalance_timeout_ms)
+            out += _write_ii(self.session_timeout_ms, self.rebalance_timeout_ms)
         else:
-            out += _i.pack(self.session_timeout_ms)
+            out += _write_i(self.session_timeout_ms)
         codec.write_string(out, self.member_id, flexible)
         if version >= 5:
             codec.write_string(out, self.group_instance_id, flexible)
@@ -193,7 +207,7 @@ class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
         if version >= 8:
             codec.write_string(out, self.reason, flexible)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class JoinGroupRequestProtocol(codec.Structure):
@@ -203,8 +217,8 @@ class JoinGroupRequestProtocol(codec.Structure):
         self.name = name
         self.metadata = metadata
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[JoinGroupRequestProtocol, int]:
         flexible = version >= 6
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -214,11 +228,11 @@ class JoinGroupRequestProtocol(codec.Structure):
             raise codec.unexpected_null("metadata")
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, metadata), at
+        return JoinGroupRequestProtocol(name, metadata), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         codec.write_string(out, self.name, flexible)
         codec.write_bytes(out, self.metadata, flexible)
         if version >= 6:
-            out.append(0)
+            out += b"\0"

@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_ih = Struct(">ih")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class LeaveGroupResponse(codec.Message):
@@ -24,38 +28,40 @@ class LeaveGroupResponse(codec.Message):
         self.error_code = error_code
         self.members = [] if members is codec.NEW_LIST else members
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[LeaveGroupResponse, int]:
         flexible = version >= 4
         throttle_time_ms: int = 0
         members: list[MemberResponse] | None
         members = []
         if version >= 1:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         if version >= 3:
-            members, at = codec.read_array(data, at, flexible, MemberResponse.read_from, version)
-            if members is None:
-                raise codec.unexpected_null("members")
+            members_count, at = codec.read_count(data, at, flexible, "members")
+            members = []
+            for _ in range(members_count):
+                members_element, at = MemberResponse.read_from(data, at, version)
+                members.append(members_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, members), at
+        return LeaveGroupResponse(throttle_time_ms, error_code, members), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         if version >= 1:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         if version >= 3:
             codec.write_length(out, self.members, flexible)
             for members_element in self.members:
                 members_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class MemberResponse(codec.Structure):
@@ -66,26 +72,26 @@ class MemberResponse(codec.Structure):
         self.group_instance_id = group_instance_id
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MemberResponse, int]:
         flexible = version >= 4
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
             raise codec.unexpected_null("member_id")
         group_instance_id, at = codec.read_string(data, at, flexible)
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, group_instance_id, error_code), at
+        return MemberResponse(member_id, group_instance_id, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.member_id, flexible)
         codec.write_string(out, self.group_instance_id, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class LeaveGroupRequest(codec.RequestMessage[LeaveGroupResponse]):
@@ -101,8 +107,8 @@ class LeaveGroupRequest(codec.RequestMessage[LeaveGroupResponse]):
         self.member_id = member_id
         self.members = [] if members is codec.NEW_LIST else members
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[LeaveGroupRequest, int]:
         flexible = version >= 4
         member_id: str | None
         member_id = ""
@@ -116,12 +122,14 @@ class LeaveGroupRequest(codec.RequestMessage[LeaveGroupResponse]):
             if member_id is None:
                 raise codec.unexpected_null("member_id")
         if version >= 3:
-            members, at = codec.read_array(data, at, flexible, MemberIdentity.read_from, version)
-            if members is None:
-                raise codec.unexpected_null("members")
+            members_count, at = codec.read_count(data, at, flexible, "members")
+            members = []
+            for _ in range(members_count):
+                members_element, at = MemberIdentity.read_from(data, at, version)
+                members.append(members_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, member_id, members), at
+        return LeaveGroupRequest(group_id, member_id, members), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -133,7 +141,7 @@ class LeaveGroupRequest(codec.RequestMessage[LeaveGroupResponse]):
             for members_element in self.members:
                 members_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class MemberIdentity(codec.Structure):
@@ -144,8 +152,8 @@ class MemberIdentity(codec.Structure):
         self.group_instance_id = group_instance_id
         self.reason = reason
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MemberIdentity, int]:
         flexible = version >= 4
         reason: str | None = None
         member_id, at = codec.read_string(data, at, flexible)
@@ -156,7 +164,7 @@ class MemberIdentity(codec.Structure):
             reason, at = codec.read_string(data, at, flexible)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, group_instance_id, reason), at
+        return MemberIdentity(member_id, group_instance_id, reason), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -165,4 +173,4 @@ class MemberIdentity(codec.Structure):
         if version >= 5:
             codec.write_string(out, self.reason, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

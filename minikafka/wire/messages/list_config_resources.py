@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_b = Struct(">b")
-_ih = Struct(">ih")
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class ListConfigResourcesResponse(codec.Message):
@@ -24,24 +28,26 @@ class ListConfigResourcesResponse(codec.Message):
         self.error_code = error_code
         self.config_resources = [] if config_resources is codec.NEW_LIST else config_resources
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListConfigResourcesResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
-        config_resources, at = codec.read_array(data, at, flexible, ConfigResource.read_from, version)
-        if config_resources is None:
-            raise codec.unexpected_null("config_resources")
+        config_resources_count, at = codec.read_count(data, at, flexible, "config_resources")
+        config_resources = []
+        for _ in range(config_resources_count):
+            config_resources_element, at = ConfigResource.read_from(data, at, version)
+            config_resources.append(config_resources_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, config_resources), at
+        return ListConfigResourcesResponse(throttle_time_ms, error_code, config_resources), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_length(out, self.config_resources, flexible)
         for config_resources_element in self.config_resources:
             config_resources_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ConfigResource(codec.Structure):
@@ -51,25 +57,25 @@ class ConfigResource(codec.Structure):
         self.resource_name = resource_name
         self.resource_type = resource_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConfigResource, int]:
         flexible = version >= 0
         resource_type: int = 16
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
         if version >= 1:
-            resource_type, = _b.unpack_from(data, at)
+            resource_type, = _read_b(data, at)
             at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_name, resource_type), at
+        return ConfigResource(resource_name, resource_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.resource_name, flexible)
         if version >= 1:
-            out += _b.pack(self.resource_type)
-        out.append(0)
+            out += _write_b(self.resource_type)
+        out += b"\0"
 
 
 class ListConfigResourcesRequest(codec.RequestMessage[ListConfigResourcesResponse]):
@@ -83,8 +89,8 @@ class ListConfigResourcesRequest(codec.RequestMessage[ListConfigResourcesRespons
     def __init__(self, resource_types: list[int] = codec.NEW_LIST) -> None:
         self.resource_types = [] if resource_types is codec.NEW_LIST else resource_types
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListConfigResourcesRequest, int]:
         flexible = version >= 0
         resource_types: list[int] | None
         resource_types = []
@@ -93,12 +99,12 @@ class ListConfigResourcesRequest(codec.RequestMessage[ListConfigResourcesRespons
             if resource_types is None:
                 raise codec.unexpected_null("resource_types")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_types), at
+        return ListConfigResourcesRequest(resource_types), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         if version >= 1:
             codec.write_length(out, self.resource_types, flexible)
             for resource_types_element in self.resource_types:
-                out += _b.pack(resource_types_element)
-        out.append(0)
+                out += _write_b(resource_types_element)
+        out += b"\0"

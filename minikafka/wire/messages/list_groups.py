@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_ih = Struct(">ih")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class ListGroupsResponse(codec.Message):
@@ -24,34 +28,36 @@ class ListGroupsResponse(codec.Message):
         self.error_code = error_code
         self.groups = [] if groups is codec.NEW_LIST else groups
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListGroupsResponse, int]:
         flexible = version >= 3
         throttle_time_ms: int = 0
         if version >= 1:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
-        groups, at = codec.read_array(data, at, flexible, ListedGroup.read_from, version)
-        if groups is None:
-            raise codec.unexpected_null("groups")
+        groups_count, at = codec.read_count(data, at, flexible, "groups")
+        groups = []
+        for _ in range(groups_count):
+            groups_element, at = ListedGroup.read_from(data, at, version)
+            groups.append(groups_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, groups), at
+        return ListGroupsResponse(throttle_time_ms, error_code, groups), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         if version >= 1:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         codec.write_length(out, self.groups, flexible)
         for groups_element in self.groups:
             groups_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class ListedGroup(codec.Structure):
@@ -63,8 +69,8 @@ class ListedGroup(codec.Structure):
         self.group_state = group_state
         self.group_type = group_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListedGroup, int]:
         flexible = version >= 3
         group_state: str | None
         group_state = ""
@@ -86,7 +92,7 @@ class ListedGroup(codec.Structure):
                 raise codec.unexpected_null("group_type")
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, protocol_type, group_state, group_type), at
+        return ListedGroup(group_id, protocol_type, group_state, group_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -97,7 +103,7 @@ class ListedGroup(codec.Structure):
         if version >= 5:
             codec.write_string(out, self.group_type, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class ListGroupsRequest(codec.RequestMessage[ListGroupsResponse]):
@@ -112,8 +118,8 @@ class ListGroupsRequest(codec.RequestMessage[ListGroupsResponse]):
         self.states_filter = [] if states_filter is codec.NEW_LIST else states_filter
         self.types_filter = [] if types_filter is codec.NEW_LIST else types_filter
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListGroupsRequest, int]:
         flexible = version >= 3
         states_filter: list[str] | None
         states_filter = []
@@ -129,7 +135,7 @@ class ListGroupsRequest(codec.RequestMessage[ListGroupsResponse]):
                 raise codec.unexpected_null("types_filter")
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(states_filter, types_filter), at
+        return ListGroupsRequest(states_filter, types_filter), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -142,4 +148,4 @@ class ListGroupsRequest(codec.RequestMessage[ListGroupsResponse]):
             for types_filter_element in self.types_filter:
                 codec.write_string(out, types_filter_element, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

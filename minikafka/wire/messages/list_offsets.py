@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ib = Struct(">ib")
-_ihqq = Struct(">ihqq")
-_ihqqi = Struct(">ihqqi")
-_iiq = Struct(">iiq")
-_iq = Struct(">iq")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ib: Final = Struct(">ib")
+_read_ib: Final = _ib.unpack_from
+_write_ib: Final = _ib.pack
+_ihqq: Final = Struct(">ihqq")
+_read_ihqq: Final = _ihqq.unpack_from
+_write_ihqq: Final = _ihqq.pack
+_ihqqi: Final = Struct(">ihqqi")
+_read_ihqqi: Final = _ihqqi.unpack_from
+_write_ihqqi: Final = _ihqqi.pack
+_iiq: Final = Struct(">iiq")
+_read_iiq: Final = _iiq.unpack_from
+_write_iiq: Final = _iiq.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
 
 
 class ListOffsetsResponse(codec.Message):
@@ -27,29 +39,31 @@ class ListOffsetsResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListOffsetsResponse, int]:
         flexible = version >= 6
         throttle_time_ms: int = 0
         if version >= 2:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        topics, at = codec.read_array(data, at, flexible, ListOffsetsTopicResponse.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = ListOffsetsTopicResponse.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return ListOffsetsResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 2:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class ListOffsetsTopicResponse(codec.Structure):
@@ -59,18 +73,20 @@ class ListOffsetsTopicResponse(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListOffsetsTopicResponse, int]:
         flexible = version >= 6
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, ListOffsetsPartitionResponse.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ListOffsetsPartitionResponse.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return ListOffsetsTopicResponse(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -79,7 +95,7 @@ class ListOffsetsTopicResponse(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class ListOffsetsPartitionResponse(codec.Structure):
@@ -92,26 +108,26 @@ class ListOffsetsPartitionResponse(codec.Structure):
         self.offset = offset
         self.leader_epoch = leader_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListOffsetsPartitionResponse, int]:
         leader_epoch: int = -1
         if version >= 4:
-            partition_index, error_code, timestamp, offset, leader_epoch = _ihqqi.unpack_from(data, at)
+            partition_index, error_code, timestamp, offset, leader_epoch = _read_ihqqi(data, at)
             at += 26
         else:
-            partition_index, error_code, timestamp, offset = _ihqq.unpack_from(data, at)
+            partition_index, error_code, timestamp, offset = _read_ihqq(data, at)
             at += 22
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code, timestamp, offset, leader_epoch), at
+        return ListOffsetsPartitionResponse(partition_index, error_code, timestamp, offset, leader_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 4:
-            out += _ihqqi.pack(self.partition_index, self.error_code, self.timestamp, self.offset, self.leader_epoch)
+            out += _write_ihqqi(self.partition_index, self.error_code, self.timestamp, self.offset, self.leader_epoch)
         else:
-            out += _ihqq.pack(self.partition_index, self.error_code, self.timestamp, self.offset)
+            out += _write_ihqq(self.partition_index, self.error_code, self.timestamp, self.offset)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class ListOffsetsRequest(codec.RequestMessage[ListOffsetsResponse]):
@@ -128,40 +144,42 @@ class ListOffsetsRequest(codec.RequestMessage[ListOffsetsResponse]):
         self.topics = [] if topics is codec.NEW_LIST else topics
         self.timeout_ms = timeout_ms
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListOffsetsRequest, int]:
         flexible = version >= 6
         isolation_level: int = 0
         timeout_ms: int = 0
         if version >= 2:
-            replica_id, isolation_level = _ib.unpack_from(data, at)
+            replica_id, isolation_level = _read_ib(data, at)
             at += 5
         else:
-            replica_id, = _i.unpack_from(data, at)
+            replica_id, = _read_i(data, at)
             at += 4
-        topics, at = codec.read_array(data, at, flexible, ListOffsetsTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = ListOffsetsTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 10:
-            timeout_ms, = _i.unpack_from(data, at)
+            timeout_ms, = _read_i(data, at)
             at += 4
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(replica_id, isolation_level, topics, timeout_ms), at
+        return ListOffsetsRequest(replica_id, isolation_level, topics, timeout_ms), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 2:
-            out += _ib.pack(self.replica_id, self.isolation_level)
+            out += _write_ib(self.replica_id, self.isolation_level)
         else:
-            out += _i.pack(self.replica_id)
+            out += _write_i(self.replica_id)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 10:
-            out += _i.pack(self.timeout_ms)
+            out += _write_i(self.timeout_ms)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class ListOffsetsTopic(codec.Structure):
@@ -171,18 +189,20 @@ class ListOffsetsTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListOffsetsTopic, int]:
         flexible = version >= 6
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, ListOffsetsPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = ListOffsetsPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return ListOffsetsTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -191,7 +211,7 @@ class ListOffsetsTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class ListOffsetsPartition(codec.Structure):
@@ -202,23 +222,23 @@ class ListOffsetsPartition(codec.Structure):
         self.current_leader_epoch = current_leader_epoch
         self.timestamp = timestamp
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListOffsetsPartition, int]:
         current_leader_epoch: int = -1
         if version >= 4:
-            partition_index, current_leader_epoch, timestamp = _iiq.unpack_from(data, at)
+            partition_index, current_leader_epoch, timestamp = _read_iiq(data, at)
             at += 16
         else:
-            partition_index, timestamp = _iq.unpack_from(data, at)
+            partition_index, timestamp = _read_iq(data, at)
             at += 12
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, current_leader_epoch, timestamp), at
+        return ListOffsetsPartition(partition_index, current_leader_epoch, timestamp), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         if version >= 4:
-            out += _iiq.pack(self.partition_index, self.current_leader_epoch, self.timestamp)
+            out += _write_iiq(self.partition_index, self.current_leader_epoch, self.timestamp)
         else:
-            out += _iq.pack(self.partition_index, self.timestamp)
+            out += _write_iq(self.partition_index, self.timestamp)
         if version >= 6:
-            out.append(0)
+            out += b"\0"

@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class ListPartitionReassignmentsResponse(codec.Message):
@@ -25,26 +29,28 @@ class ListPartitionReassignmentsResponse(codec.Message):
         self.error_message = error_message
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListPartitionReassignmentsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
-        topics, at = codec.read_array(data, at, flexible, OngoingTopicReassignment.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OngoingTopicReassignment.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message, topics), at
+        return ListPartitionReassignmentsResponse(throttle_time_ms, error_code, error_message, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class OngoingTopicReassignment(codec.Structure):
@@ -54,17 +60,19 @@ class OngoingTopicReassignment(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OngoingTopicReassignment, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, OngoingPartitionReassignment.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OngoingPartitionReassignment.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return OngoingTopicReassignment(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -72,7 +80,7 @@ class OngoingTopicReassignment(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class OngoingPartitionReassignment(codec.Structure):
@@ -84,10 +92,10 @@ class OngoingPartitionReassignment(codec.Structure):
         self.adding_replicas = [] if adding_replicas is codec.NEW_LIST else adding_replicas
         self.removing_replicas = [] if removing_replicas is codec.NEW_LIST else removing_replicas
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OngoingPartitionReassignment, int]:
         flexible = version >= 0
-        partition_index, = _i.unpack_from(data, at)
+        partition_index, = _read_i(data, at)
         at += 4
         replicas, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if replicas is None:
@@ -99,21 +107,21 @@ class OngoingPartitionReassignment(codec.Structure):
         if removing_replicas is None:
             raise codec.unexpected_null("removing_replicas")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, replicas, adding_replicas, removing_replicas), at
+        return OngoingPartitionReassignment(partition_index, replicas, adding_replicas, removing_replicas), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.partition_index)
+        out += _write_i(self.partition_index)
         codec.write_length(out, self.replicas, flexible)
         for replicas_element in self.replicas:
-            out += _i.pack(replicas_element)
+            out += _write_i(replicas_element)
         codec.write_length(out, self.adding_replicas, flexible)
         for adding_replicas_element in self.adding_replicas:
-            out += _i.pack(adding_replicas_element)
+            out += _write_i(adding_replicas_element)
         codec.write_length(out, self.removing_replicas, flexible)
         for removing_replicas_element in self.removing_replicas:
-            out += _i.pack(removing_replicas_element)
-        out.append(0)
+            out += _write_i(removing_replicas_element)
+        out += b"\0"
 
 
 class ListPartitionReassignmentsRequest(codec.RequestMessage[ListPartitionReassignmentsResponse]):
@@ -128,22 +136,22 @@ class ListPartitionReassignmentsRequest(codec.RequestMessage[ListPartitionReassi
         self.timeout_ms = timeout_ms
         self.topics = topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListPartitionReassignmentsRequest, int]:
         flexible = version >= 0
-        timeout_ms, = _i.unpack_from(data, at)
+        timeout_ms, = _read_i(data, at)
         at += 4
         topics, at = codec.read_array(data, at, flexible, ListPartitionReassignmentsTopics.read_from, version)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(timeout_ms, topics), at
+        return ListPartitionReassignmentsRequest(timeout_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _i.pack(self.timeout_ms)
+        out += _write_i(self.timeout_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics or ():
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class ListPartitionReassignmentsTopics(codec.Structure):
@@ -153,8 +161,8 @@ class ListPartitionReassignmentsTopics(codec.Structure):
         self.name = name
         self.partition_indexes = [] if partition_indexes is codec.NEW_LIST else partition_indexes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListPartitionReassignmentsTopics, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -163,12 +171,12 @@ class ListPartitionReassignmentsTopics(codec.Structure):
         if partition_indexes is None:
             raise codec.unexpected_null("partition_indexes")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partition_indexes), at
+        return ListPartitionReassignmentsTopics(name, partition_indexes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
         codec.write_length(out, self.partition_indexes, flexible)
         for partition_indexes_element in self.partition_indexes:
-            out += _i.pack(partition_indexes_element)
-        out.append(0)
+            out += _write_i(partition_indexes_element)
+        out += b"\0"

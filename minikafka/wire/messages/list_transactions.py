@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_ih = Struct(">ih")
-_q = Struct(">q")
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
 
 
 class ListTransactionsResponse(codec.Message):
@@ -25,30 +29,32 @@ class ListTransactionsResponse(codec.Message):
         self.unknown_state_filters = [] if unknown_state_filters is codec.NEW_LIST else unknown_state_filters
         self.transaction_states = [] if transaction_states is codec.NEW_LIST else transaction_states
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListTransactionsResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         unknown_state_filters, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if unknown_state_filters is None:
             raise codec.unexpected_null("unknown_state_filters")
-        transaction_states, at = codec.read_array(data, at, flexible, TransactionState.read_from, version)
-        if transaction_states is None:
-            raise codec.unexpected_null("transaction_states")
+        transaction_states_count, at = codec.read_count(data, at, flexible, "transaction_states")
+        transaction_states = []
+        for _ in range(transaction_states_count):
+            transaction_states_element, at = TransactionState.read_from(data, at, version)
+            transaction_states.append(transaction_states_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, unknown_state_filters, transaction_states), at
+        return ListTransactionsResponse(throttle_time_ms, error_code, unknown_state_filters, transaction_states), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_length(out, self.unknown_state_filters, flexible)
         for unknown_state_filters_element in self.unknown_state_filters:
             codec.write_string(out, unknown_state_filters_element, flexible)
         codec.write_length(out, self.transaction_states, flexible)
         for transaction_states_element in self.transaction_states:
             transaction_states_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class TransactionState(codec.Structure):
@@ -59,26 +65,26 @@ class TransactionState(codec.Structure):
         self.producer_id = producer_id
         self.transaction_state = transaction_state
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TransactionState, int]:
         flexible = version >= 0
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
             raise codec.unexpected_null("transactional_id")
-        producer_id, = _q.unpack_from(data, at)
+        producer_id, = _read_q(data, at)
         at += 8
         transaction_state, at = codec.read_string(data, at, flexible)
         if transaction_state is None:
             raise codec.unexpected_null("transaction_state")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, producer_id, transaction_state), at
+        return TransactionState(transactional_id, producer_id, transaction_state), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.transactional_id, flexible)
-        out += _q.pack(self.producer_id)
+        out += _write_q(self.producer_id)
         codec.write_string(out, self.transaction_state, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class ListTransactionsRequest(codec.RequestMessage[ListTransactionsResponse]):
@@ -95,8 +101,8 @@ class ListTransactionsRequest(codec.RequestMessage[ListTransactionsResponse]):
         self.duration_filter = duration_filter
         self.transactional_id_pattern = transactional_id_pattern
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ListTransactionsRequest, int]:
         flexible = version >= 0
         duration_filter: int = -1
         transactional_id_pattern: str | None = None
@@ -107,12 +113,12 @@ class ListTransactionsRequest(codec.RequestMessage[ListTransactionsResponse]):
         if producer_id_filters is None:
             raise codec.unexpected_null("producer_id_filters")
         if version >= 1:
-            duration_filter, = _q.unpack_from(data, at)
+            duration_filter, = _read_q(data, at)
             at += 8
         if version >= 2:
             transactional_id_pattern, at = codec.read_string(data, at, flexible)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(state_filters, producer_id_filters, duration_filter, transactional_id_pattern), at
+        return ListTransactionsRequest(state_filters, producer_id_filters, duration_filter, transactional_id_pattern), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -121,9 +127,9 @@ class ListTransactionsRequest(codec.RequestMessage[ListTransactionsResponse]):
             codec.write_string(out, state_filters_element, flexible)
         codec.write_length(out, self.producer_id_filters, flexible)
         for producer_id_filters_element in self.producer_id_filters:
-            out += _q.pack(producer_id_filters_element)
+            out += _write_q(producer_id_filters_element)
         if version >= 1:
-            out += _q.pack(self.duration_filter)
+            out += _write_q(self.duration_filter)
         if version >= 2:
             codec.write_string(out, self.transactional_id_pattern, flexible)
-        out.append(0)
+        out += b"\0"

@@ -4,19 +4,37 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_hii = Struct(">hii")
-_hiii = Struct(">hiii")
-_i = Struct(">i")
-_t = Struct(">?")
-_tt = Struct(">??")
-_ttt = Struct(">???")
-_u = Struct(">16s")
-_ut = Struct(">16s?")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_hii: Final = Struct(">hii")
+_read_hii: Final = _hii.unpack_from
+_write_hii: Final = _hii.pack
+_hiii: Final = Struct(">hiii")
+_read_hiii: Final = _hiii.unpack_from
+_write_hiii: Final = _hiii.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_tt: Final = Struct(">??")
+_read_tt: Final = _tt.unpack_from
+_write_tt: Final = _tt.pack
+_ttt: Final = Struct(">???")
+_read_ttt: Final = _ttt.unpack_from
+_write_ttt: Final = _ttt.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
+_ut: Final = Struct(">16s?")
+_read_ut: Final = _ut.unpack_from
+_write_ut: Final = _ut.pack
 
 
 class MetadataResponse(codec.Message):
@@ -35,8 +53,8 @@ class MetadataResponse(codec.Message):
         self.cluster_authorized_operations = cluster_authorized_operations
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MetadataResponse, int]:
         flexible = version >= 9
         throttle_time_ms: int = 0
         cluster_id: str | None = None
@@ -44,49 +62,53 @@ class MetadataResponse(codec.Message):
         cluster_authorized_operations: int = -2147483648
         error_code: int = 0
         if version >= 3:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        brokers, at = codec.read_array(data, at, flexible, MetadataResponseBroker.read_from, version)
-        if brokers is None:
-            raise codec.unexpected_null("brokers")
+        brokers_count, at = codec.read_count(data, at, flexible, "brokers")
+        brokers = []
+        for _ in range(brokers_count):
+            brokers_element, at = MetadataResponseBroker.read_from(data, at, version)
+            brokers.append(brokers_element)
         if version >= 2:
             cluster_id, at = codec.read_string(data, at, flexible)
         if version >= 1:
-            controller_id, = _i.unpack_from(data, at)
+            controller_id, = _read_i(data, at)
             at += 4
-        topics, at = codec.read_array(data, at, flexible, MetadataResponseTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = MetadataResponseTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 13:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         elif version >= 8 and version <= 10:
-            cluster_authorized_operations, = _i.unpack_from(data, at)
+            cluster_authorized_operations, = _read_i(data, at)
             at += 4
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, brokers, cluster_id, controller_id, topics, cluster_authorized_operations, error_code), at
+        return MetadataResponse(throttle_time_ms, brokers, cluster_id, controller_id, topics, cluster_authorized_operations, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         if version >= 3:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.brokers, flexible)
         for brokers_element in self.brokers:
             brokers_element.write_to(out, chunks, version)
         if version >= 2:
             codec.write_string(out, self.cluster_id, flexible)
         if version >= 1:
-            out += _i.pack(self.controller_id)
+            out += _write_i(self.controller_id)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 13:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         elif version >= 8 and version <= 10:
-            out += _i.pack(self.cluster_authorized_operations)
+            out += _write_i(self.cluster_authorized_operations)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class MetadataResponseBroker(codec.Structure):
@@ -98,32 +120,32 @@ class MetadataResponseBroker(codec.Structure):
         self.port = port
         self.rack = rack
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MetadataResponseBroker, int]:
         flexible = version >= 9
         rack: str | None = None
-        node_id, = _i.unpack_from(data, at)
+        node_id, = _read_i(data, at)
         at += 4
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, = _i.unpack_from(data, at)
+        port, = _read_i(data, at)
         at += 4
         if version >= 1:
             rack, at = codec.read_string(data, at, flexible)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(node_id, host, port, rack), at
+        return MetadataResponseBroker(node_id, host, port, rack), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
-        out += _i.pack(self.node_id)
+        out += _write_i(self.node_id)
         codec.write_string(out, self.host, flexible)
-        out += _i.pack(self.port)
+        out += _write_i(self.port)
         if version >= 1:
             codec.write_string(out, self.rack, flexible)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class MetadataResponseTopic(codec.Structure):
@@ -137,13 +159,13 @@ class MetadataResponseTopic(codec.Structure):
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
         self.topic_authorized_operations = topic_authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MetadataResponseTopic, int]:
         flexible = version >= 9
         topic_id: bytes = codec.ZERO_UUID
         is_internal: bool = False
         topic_authorized_operations: int = -2147483648
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 12:
             name, at = codec.read_string(data, at, flexible)
@@ -152,39 +174,41 @@ class MetadataResponseTopic(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 10:
-            topic_id, is_internal = _ut.unpack_from(data, at)
+            topic_id, is_internal = _read_ut(data, at)
             at += 17
         elif version >= 1:
-            is_internal, = _t.unpack_from(data, at)
+            is_internal, = _read_t(data, at)
             at += 1
-        partitions, at = codec.read_array(data, at, flexible, MetadataResponsePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = MetadataResponsePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 8:
-            topic_authorized_operations, = _i.unpack_from(data, at)
+            topic_authorized_operations, = _read_i(data, at)
             at += 4
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, name, topic_id, is_internal, partitions, topic_authorized_operations), at
+        return MetadataResponseTopic(error_code, name, topic_id, is_internal, partitions, topic_authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 12:
             codec.write_string(out, self.name, flexible)
         else:
             codec.write_string(out, self.name or "", flexible)
         if version >= 10:
-            out += _ut.pack(self.topic_id, self.is_internal)
+            out += _write_ut(self.topic_id, self.is_internal)
         elif version >= 1:
-            out += _t.pack(self.is_internal)
+            out += _write_t(self.is_internal)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 8:
-            out += _i.pack(self.topic_authorized_operations)
+            out += _write_i(self.topic_authorized_operations)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class MetadataResponsePartition(codec.Structure):
@@ -199,17 +223,17 @@ class MetadataResponsePartition(codec.Structure):
         self.isr_nodes = [] if isr_nodes is codec.NEW_LIST else isr_nodes
         self.offline_replicas = [] if offline_replicas is codec.NEW_LIST else offline_replicas
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MetadataResponsePartition, int]:
         flexible = version >= 9
         leader_epoch: int = -1
         offline_replicas: list[int] | None
         offline_replicas = []
         if version >= 7:
-            error_code, partition_index, leader_id, leader_epoch = _hiii.unpack_from(data, at)
+            error_code, partition_index, leader_id, leader_epoch = _read_hiii(data, at)
             at += 14
         else:
-            error_code, partition_index, leader_id = _hii.unpack_from(data, at)
+            error_code, partition_index, leader_id = _read_hii(data, at)
             at += 10
         replica_nodes, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if replica_nodes is None:
@@ -223,26 +247,26 @@ class MetadataResponsePartition(codec.Structure):
                 raise codec.unexpected_null("offline_replicas")
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, partition_index, leader_id, leader_epoch, replica_nodes, isr_nodes, offline_replicas), at
+        return MetadataResponsePartition(error_code, partition_index, leader_id, leader_epoch, replica_nodes, isr_nodes, offline_replicas), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         if version >= 7:
-            out += _hiii.pack(self.error_code, self.partition_index, self.leader_id, self.leader_epoch)
+            out += _write_hiii(self.error_code, self.partition_index, self.leader_id, self.leader_epoch)
         else:
-            out += _hii.pack(self.error_code, self.partition_index, self.leader_id)
+            out += _write_hii(self.error_code, self.partition_index, self.leader_id)
         codec.write_length(out, self.replica_nodes, flexible)
         for replica_nodes_element in self.replica_nodes:
-            out += _i.pack(replica_nodes_element)
+            out += _write_i(replica_nodes_element)
         codec.write_length(out, self.isr_nodes, flexible)
         for isr_nodes_element in self.isr_nodes:
-            out += _i.pack(isr_nodes_element)
+            out += _write_i(isr_nodes_element)
         if version >= 5:
             codec.write_length(out, self.offline_replicas, flexible)
             for offline_replicas_element in self.offline_replicas:
-                out += _i.pack(offline_replicas_element)
+                out += _write_i(offline_replicas_element)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class MetadataRequest(codec.RequestMessage[MetadataResponse]):
@@ -259,8 +283,8 @@ class MetadataRequest(codec.RequestMessage[MetadataResponse]):
         self.include_cluster_authorized_operations = include_cluster_authorized_operations
         self.include_topic_authorized_operations = include_topic_authorized_operations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MetadataRequest, int]:
         flexible = version >= 9
         allow_auto_topic_creation: bool = True
         include_cluster_authorized_operations: bool = False
@@ -272,17 +296,17 @@ class MetadataRequest(codec.RequestMessage[MetadataResponse]):
             if topics is None:
                 raise codec.unexpected_null("topics")
         if version >= 11:
-            allow_auto_topic_creation, include_topic_authorized_operations = _tt.unpack_from(data, at)
+            allow_auto_topic_creation, include_topic_authorized_operations = _read_tt(data, at)
             at += 2
         elif version >= 8:
-            allow_auto_topic_creation, include_cluster_authorized_operations, include_topic_authorized_operations = _ttt.unpack_from(data, at)
+            allow_auto_topic_creation, include_cluster_authorized_operations, include_topic_authorized_operations = _read_ttt(data, at)
             at += 3
         elif version >= 4:
-            allow_auto_topic_creation, = _t.unpack_from(data, at)
+            allow_auto_topic_creation, = _read_t(data, at)
             at += 1
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topics, allow_auto_topic_creation, include_cluster_authorized_operations, include_topic_authorized_operations), at
+        return MetadataRequest(topics, allow_auto_topic_creation, include_cluster_authorized_operations, include_topic_authorized_operations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
@@ -295,13 +319,13 @@ class MetadataRequest(codec.RequestMessage[MetadataResponse]):
             for topics_element in self.topics or ():
                 topics_element.write_to(out, chunks, version)
         if version >= 11:
-            out += _tt.pack(self.allow_auto_topic_creation, self.include_topic_authorized_operations)
+            out += _write_tt(self.allow_auto_topic_creation, self.include_topic_authorized_operations)
         elif version >= 8:
-            out += _ttt.pack(self.allow_auto_topic_creation, self.include_cluster_authorized_operations, self.include_topic_authorized_operations)
+            out += _write_ttt(self.allow_auto_topic_creation, self.include_cluster_authorized_operations, self.include_topic_authorized_operations)
         elif version >= 4:
-            out += _t.pack(self.allow_auto_topic_creation)
+            out += _write_t(self.allow_auto_topic_creation)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class MetadataRequestTopic(codec.Structure):
@@ -311,12 +335,12 @@ class MetadataRequestTopic(codec.Structure):
         self.topic_id = topic_id
         self.name = name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[MetadataRequestTopic, int]:
         flexible = version >= 9
         topic_id: bytes = codec.ZERO_UUID
         if version >= 10:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
         if version >= 10:
             name, at = codec.read_string(data, at, flexible)
@@ -326,15 +350,15 @@ class MetadataRequestTopic(codec.Structure):
                 raise codec.unexpected_null("name")
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id, name), at
+        return MetadataRequestTopic(topic_id, name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         if version >= 10:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         if version >= 10:
             codec.write_string(out, self.name, flexible)
         else:
             codec.write_string(out, self.name or "", flexible)
         if version >= 9:
-            out.append(0)
+            out += b"\0"

@@ -4,26 +4,58 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_Hh = Struct(">Hh")
-_b = Struct(">b")
-_bb = Struct(">bb")
-_dt = Struct(">d?")
-_hh = Struct(">hh")
-_i = Struct(">i")
-_iii = Struct(">iii")
-_iq = Struct(">iq")
-_iqq = Struct(">iqq")
-_ituq = Struct(">i?16sq")
-_iu = Struct(">i16s")
-_iuq = Struct(">i16sq")
-_t = Struct(">?")
-_tt = Struct(">??")
-_u = Struct(">16s")
-_ub = Struct(">16sb")
+_Hh: Final = Struct(">Hh")
+_read_Hh: Final = _Hh.unpack_from
+_write_Hh: Final = _Hh.pack
+_b: Final = Struct(">b")
+_read_b: Final = _b.unpack_from
+_write_b: Final = _b.pack
+_bb: Final = Struct(">bb")
+_read_bb: Final = _bb.unpack_from
+_write_bb: Final = _bb.pack
+_dt: Final = Struct(">d?")
+_read_dt: Final = _dt.unpack_from
+_write_dt: Final = _dt.pack
+_hh: Final = Struct(">hh")
+_read_hh: Final = _hh.unpack_from
+_write_hh: Final = _hh.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_iii: Final = Struct(">iii")
+_read_iii: Final = _iii.unpack_from
+_write_iii: Final = _iii.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqq: Final = Struct(">iqq")
+_read_iqq: Final = _iqq.unpack_from
+_write_iqq: Final = _iqq.pack
+_ituq: Final = Struct(">i?16sq")
+_read_ituq: Final = _ituq.unpack_from
+_write_ituq: Final = _ituq.pack
+_iu: Final = Struct(">i16s")
+_read_iu: Final = _iu.unpack_from
+_write_iu: Final = _iu.pack
+_iuq: Final = Struct(">i16sq")
+_read_iuq: Final = _iuq.unpack_from
+_write_iuq: Final = _iuq.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_tt: Final = Struct(">??")
+_read_tt: Final = _tt.unpack_from
+_write_tt: Final = _tt.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
+_ub: Final = Struct(">16sb")
+_read_ub: Final = _ub.unpack_from
+_write_ub: Final = _ub.pack
 
 
 class RegisterBrokerRecord(codec.Message):
@@ -46,8 +78,8 @@ class RegisterBrokerRecord(codec.Message):
         self.log_dirs = [] if log_dirs is codec.NEW_LIST else log_dirs
         self.cordoned_log_dirs = cordoned_log_dirs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RegisterBrokerRecord, int]:
         flexible = version >= 0
         is_migrating_zk_broker: bool = False
         in_controlled_shutdown: bool = False
@@ -55,23 +87,27 @@ class RegisterBrokerRecord(codec.Message):
         log_dirs = []
         cordoned_log_dirs: list[bytes] | None = None
         if version >= 2:
-            broker_id, is_migrating_zk_broker, incarnation_id, broker_epoch = _ituq.unpack_from(data, at)
+            broker_id, is_migrating_zk_broker, incarnation_id, broker_epoch = _read_ituq(data, at)
             at += 29
         else:
-            broker_id, incarnation_id, broker_epoch = _iuq.unpack_from(data, at)
+            broker_id, incarnation_id, broker_epoch = _read_iuq(data, at)
             at += 28
-        end_points, at = codec.read_array(data, at, flexible, BrokerEndpoint.read_from, version)
-        if end_points is None:
-            raise codec.unexpected_null("end_points")
-        features, at = codec.read_array(data, at, flexible, BrokerFeature.read_from, version)
-        if features is None:
-            raise codec.unexpected_null("features")
+        end_points_count, at = codec.read_count(data, at, flexible, "end_points")
+        end_points = []
+        for _ in range(end_points_count):
+            end_points_element, at = BrokerEndpoint.read_from(data, at, version)
+            end_points.append(end_points_element)
+        features_count, at = codec.read_count(data, at, flexible, "features")
+        features = []
+        for _ in range(features_count):
+            features_element, at = BrokerFeature.read_from(data, at, version)
+            features.append(features_element)
         rack, at = codec.read_string(data, at, flexible)
         if version >= 1:
-            fenced, in_controlled_shutdown = _tt.unpack_from(data, at)
+            fenced, in_controlled_shutdown = _read_tt(data, at)
             at += 2
         else:
-            fenced, = _t.unpack_from(data, at)
+            fenced, = _read_t(data, at)
             at += 1
         if version >= 4:
             if data[at]:
@@ -95,14 +131,14 @@ class RegisterBrokerRecord(codec.Message):
                 at += 1
         else:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, is_migrating_zk_broker, incarnation_id, broker_epoch, end_points, features, rack, fenced, in_controlled_shutdown, log_dirs, cordoned_log_dirs), at
+        return RegisterBrokerRecord(broker_id, is_migrating_zk_broker, incarnation_id, broker_epoch, end_points, features, rack, fenced, in_controlled_shutdown, log_dirs, cordoned_log_dirs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         if version >= 2:
-            out += _ituq.pack(self.broker_id, self.is_migrating_zk_broker, self.incarnation_id, self.broker_epoch)
+            out += _write_ituq(self.broker_id, self.is_migrating_zk_broker, self.incarnation_id, self.broker_epoch)
         else:
-            out += _iuq.pack(self.broker_id, self.incarnation_id, self.broker_epoch)
+            out += _write_iuq(self.broker_id, self.incarnation_id, self.broker_epoch)
         codec.write_length(out, self.end_points, flexible)
         for end_points_element in self.end_points:
             end_points_element.write_to(out, chunks, version)
@@ -111,38 +147,38 @@ class RegisterBrokerRecord(codec.Message):
             features_element.write_to(out, chunks, version)
         codec.write_string(out, self.rack, flexible)
         if version >= 1:
-            out += _tt.pack(self.fenced, self.in_controlled_shutdown)
+            out += _write_tt(self.fenced, self.in_controlled_shutdown)
         else:
-            out += _t.pack(self.fenced)
+            out += _write_t(self.fenced)
         if version >= 4:
-            tags = {}
-            if self.log_dirs:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.log_dirs, flexible)
-                for log_dirs_element in self.log_dirs:
-                    tagged += _u.pack(log_dirs_element)
-            if self.cordoned_log_dirs is not None:
-                tags[1] = tagged = bytearray()
-                codec.write_length(tagged, self.cordoned_log_dirs, flexible)
-                for cordoned_log_dirs_element in self.cordoned_log_dirs or ():
-                    tagged += _u.pack(cordoned_log_dirs_element)
-            if tags:
+            if self.log_dirs or self.cordoned_log_dirs is not None:
+                tags = {}
+                if self.log_dirs:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.log_dirs, flexible)
+                    for log_dirs_element in self.log_dirs:
+                        tagged += _write_u(log_dirs_element)
+                if self.cordoned_log_dirs is not None:
+                    tags[1] = tagged = bytearray()
+                    codec.write_length(tagged, self.cordoned_log_dirs, flexible)
+                    for cordoned_log_dirs_element in self.cordoned_log_dirs or ():
+                        tagged += _write_u(cordoned_log_dirs_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 3:
-            tags = {}
             if self.log_dirs:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.log_dirs, flexible)
-                for log_dirs_element in self.log_dirs:
-                    tagged += _u.pack(log_dirs_element)
-            if tags:
+                tags = {}
+                if self.log_dirs:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.log_dirs, flexible)
+                    for log_dirs_element in self.log_dirs:
+                        tagged += _write_u(log_dirs_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         else:
-            out.append(0)
+            out += b"\0"
 
 
 class BrokerEndpoint(codec.Structure):
@@ -154,8 +190,8 @@ class BrokerEndpoint(codec.Structure):
         self.port = port
         self.security_protocol = security_protocol
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerEndpoint, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -163,17 +199,17 @@ class BrokerEndpoint(codec.Structure):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, security_protocol = _Hh.unpack_from(data, at)
+        port, security_protocol = _read_Hh(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, host, port, security_protocol), at
+        return BrokerEndpoint(name, host, port, security_protocol), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _Hh.pack(self.port, self.security_protocol)
-        out.append(0)
+        out += _write_Hh(self.port, self.security_protocol)
+        out += b"\0"
 
 
 class BrokerFeature(codec.Structure):
@@ -184,22 +220,22 @@ class BrokerFeature(codec.Structure):
         self.min_supported_version = min_supported_version
         self.max_supported_version = max_supported_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerFeature, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        min_supported_version, max_supported_version = _hh.unpack_from(data, at)
+        min_supported_version, max_supported_version = _read_hh(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, min_supported_version, max_supported_version), at
+        return BrokerFeature(name, min_supported_version, max_supported_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _hh.pack(self.min_supported_version, self.max_supported_version)
-        out.append(0)
+        out += _write_hh(self.min_supported_version, self.max_supported_version)
+        out += b"\0"
 
 
 class UnregisterBrokerRecord(codec.Message):
@@ -213,16 +249,16 @@ class UnregisterBrokerRecord(codec.Message):
         self.broker_id = broker_id
         self.broker_epoch = broker_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        broker_id, broker_epoch = _iq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[UnregisterBrokerRecord, int]:
+        broker_id, broker_epoch = _read_iq(data, at)
         at += 12
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch), at
+        return UnregisterBrokerRecord(broker_id, broker_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iq.pack(self.broker_id, self.broker_epoch)
-        out.append(0)
+        out += _write_iq(self.broker_id, self.broker_epoch)
+        out += b"\0"
 
 
 class BrokerRegistrationChangeRecord(codec.Message):
@@ -240,23 +276,23 @@ class BrokerRegistrationChangeRecord(codec.Message):
         self.log_dirs = [] if log_dirs is codec.NEW_LIST else log_dirs
         self.cordoned_log_dirs = cordoned_log_dirs
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BrokerRegistrationChangeRecord, int]:
         flexible = version >= 0
         fenced: int = 0
         in_controlled_shutdown: int = 0
         log_dirs: list[bytes] | None
         log_dirs = []
         cordoned_log_dirs: list[bytes] | None = None
-        broker_id, broker_epoch = _iq.unpack_from(data, at)
+        broker_id, broker_epoch = _read_iq(data, at)
         at += 12
         if version >= 3:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 4)
                 if 0 in tags:
-                    fenced, = _b.unpack_from(tags[0], 0)
+                    fenced, = _read_b(tags[0], 0)
                 if 1 in tags:
-                    in_controlled_shutdown, = _b.unpack_from(tags[1], 0)
+                    in_controlled_shutdown, = _read_b(tags[1], 0)
                 if 2 in tags:
                     log_dirs, _ = codec.read_array(tags[2], 0, flexible, codec.read_fixed_element, _u)
                     if log_dirs is None:
@@ -269,9 +305,9 @@ class BrokerRegistrationChangeRecord(codec.Message):
             if data[at]:
                 tags, at = codec.read_tags(data, at, 3)
                 if 0 in tags:
-                    fenced, = _b.unpack_from(tags[0], 0)
+                    fenced, = _read_b(tags[0], 0)
                 if 1 in tags:
-                    in_controlled_shutdown, = _b.unpack_from(tags[1], 0)
+                    in_controlled_shutdown, = _read_b(tags[1], 0)
                 if 2 in tags:
                     log_dirs, _ = codec.read_array(tags[2], 0, flexible, codec.read_fixed_element, _u)
                     if log_dirs is None:
@@ -282,83 +318,83 @@ class BrokerRegistrationChangeRecord(codec.Message):
             if data[at]:
                 tags, at = codec.read_tags(data, at, 2)
                 if 0 in tags:
-                    fenced, = _b.unpack_from(tags[0], 0)
+                    fenced, = _read_b(tags[0], 0)
                 if 1 in tags:
-                    in_controlled_shutdown, = _b.unpack_from(tags[1], 0)
+                    in_controlled_shutdown, = _read_b(tags[1], 0)
             else:
                 at += 1
         else:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 1)
                 if 0 in tags:
-                    fenced, = _b.unpack_from(tags[0], 0)
+                    fenced, = _read_b(tags[0], 0)
             else:
                 at += 1
-        return cls(broker_id, broker_epoch, fenced, in_controlled_shutdown, log_dirs, cordoned_log_dirs), at
+        return BrokerRegistrationChangeRecord(broker_id, broker_epoch, fenced, in_controlled_shutdown, log_dirs, cordoned_log_dirs), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _iq.pack(self.broker_id, self.broker_epoch)
+        out += _write_iq(self.broker_id, self.broker_epoch)
         if version >= 3:
-            tags = {}
-            if self.fenced != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _b.pack(self.fenced)
-            if self.in_controlled_shutdown != 0:
-                tags[1] = tagged = bytearray()
-                tagged += _b.pack(self.in_controlled_shutdown)
-            if self.log_dirs:
-                tags[2] = tagged = bytearray()
-                codec.write_length(tagged, self.log_dirs, flexible)
-                for log_dirs_element in self.log_dirs:
-                    tagged += _u.pack(log_dirs_element)
-            if self.cordoned_log_dirs is not None:
-                tags[3] = tagged = bytearray()
-                codec.write_length(tagged, self.cordoned_log_dirs, flexible)
-                for cordoned_log_dirs_element in self.cordoned_log_dirs or ():
-                    tagged += _u.pack(cordoned_log_dirs_element)
-            if tags:
+            if self.fenced != 0 or self.in_controlled_shutdown != 0 or self.log_dirs or self.cordoned_log_dirs is not None:
+                tags = {}
+                if self.fenced != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_b(self.fenced)
+                if self.in_controlled_shutdown != 0:
+                    tags[1] = tagged = bytearray()
+                    tagged += _write_b(self.in_controlled_shutdown)
+                if self.log_dirs:
+                    tags[2] = tagged = bytearray()
+                    codec.write_length(tagged, self.log_dirs, flexible)
+                    for log_dirs_element in self.log_dirs:
+                        tagged += _write_u(log_dirs_element)
+                if self.cordoned_log_dirs is not None:
+                    tags[3] = tagged = bytearray()
+                    codec.write_length(tagged, self.cordoned_log_dirs, flexible)
+                    for cordoned_log_dirs_element in self.cordoned_log_dirs or ():
+                        tagged += _write_u(cordoned_log_dirs_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 2:
-            tags = {}
-            if self.fenced != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _b.pack(self.fenced)
-            if self.in_controlled_shutdown != 0:
-                tags[1] = tagged = bytearray()
-                tagged += _b.pack(self.in_controlled_shutdown)
-            if self.log_dirs:
-                tags[2] = tagged = bytearray()
-                codec.write_length(tagged, self.log_dirs, flexible)
-                for log_dirs_element in self.log_dirs:
-                    tagged += _u.pack(log_dirs_element)
-            if tags:
+            if self.fenced != 0 or self.in_controlled_shutdown != 0 or self.log_dirs:
+                tags = {}
+                if self.fenced != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_b(self.fenced)
+                if self.in_controlled_shutdown != 0:
+                    tags[1] = tagged = bytearray()
+                    tagged += _write_b(self.in_controlled_shutdown)
+                if self.log_dirs:
+                    tags[2] = tagged = bytearray()
+                    codec.write_length(tagged, self.log_dirs, flexible)
+                    for log_dirs_element in self.log_dirs:
+                        tagged += _write_u(log_dirs_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 1:
-            tags = {}
-            if self.fenced != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _b.pack(self.fenced)
-            if self.in_controlled_shutdown != 0:
-                tags[1] = tagged = bytearray()
-                tagged += _b.pack(self.in_controlled_shutdown)
-            if tags:
+            if self.fenced != 0 or self.in_controlled_shutdown != 0:
+                tags = {}
+                if self.fenced != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_b(self.fenced)
+                if self.in_controlled_shutdown != 0:
+                    tags[1] = tagged = bytearray()
+                    tagged += _write_b(self.in_controlled_shutdown)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         else:
-            tags = {}
             if self.fenced != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _b.pack(self.fenced)
-            if tags:
+                tags = {}
+                if self.fenced != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_b(self.fenced)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class TopicRecord(codec.Message):
@@ -372,22 +408,22 @@ class TopicRecord(codec.Message):
         self.name = name
         self.topic_id = topic_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicRecord, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        topic_id, = _u.unpack_from(data, at)
+        topic_id, = _read_u(data, at)
         at += 16
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id), at
+        return TopicRecord(name, topic_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _u.pack(self.topic_id)
-        out.append(0)
+        out += _write_u(self.topic_id)
+        out += b"\0"
 
 
 class RemoveTopicRecord(codec.Message):
@@ -400,16 +436,16 @@ class RemoveTopicRecord(codec.Message):
     def __init__(self, topic_id: bytes = codec.ZERO_UUID) -> None:
         self.topic_id = topic_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        topic_id, = _u.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RemoveTopicRecord, int]:
+        topic_id, = _read_u(data, at)
         at += 16
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic_id), at
+        return RemoveTopicRecord(topic_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _u.pack(self.topic_id)
-        out.append(0)
+        out += _write_u(self.topic_id)
+        out += b"\0"
 
 
 class PartitionRecord(codec.Message):
@@ -434,15 +470,15 @@ class PartitionRecord(codec.Message):
         self.eligible_leader_replicas = eligible_leader_replicas
         self.last_known_elr = last_known_elr
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionRecord, int]:
         flexible = version >= 0
         leader_recovery_state: int = 0
         directories: list[bytes] | None
         directories = []
         eligible_leader_replicas: list[int] | None = None
         last_known_elr: list[int] | None = None
-        partition_id, topic_id = _iu.unpack_from(data, at)
+        partition_id, topic_id = _read_iu(data, at)
         at += 20
         replicas, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if replicas is None:
@@ -456,7 +492,7 @@ class PartitionRecord(codec.Message):
         adding_replicas, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if adding_replicas is None:
             raise codec.unexpected_null("adding_replicas")
-        leader, leader_epoch, partition_epoch = _iii.unpack_from(data, at)
+        leader, leader_epoch, partition_epoch = _read_iii(data, at)
         at += 12
         if version >= 1:
             directories, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _u)
@@ -466,7 +502,7 @@ class PartitionRecord(codec.Message):
             if data[at]:
                 tags, at = codec.read_tags(data, at, 3)
                 if 0 in tags:
-                    leader_recovery_state, = _b.unpack_from(tags[0], 0)
+                    leader_recovery_state, = _read_b(tags[0], 0)
                 if 1 in tags:
                     eligible_leader_replicas, _ = codec.read_array(tags[1], 0, flexible, codec.read_fixed_element, _i)
                 if 2 in tags:
@@ -477,59 +513,59 @@ class PartitionRecord(codec.Message):
             if data[at]:
                 tags, at = codec.read_tags(data, at, 1)
                 if 0 in tags:
-                    leader_recovery_state, = _b.unpack_from(tags[0], 0)
+                    leader_recovery_state, = _read_b(tags[0], 0)
             else:
                 at += 1
-        return cls(partition_id, topic_id, replicas, isr, removing_replicas, adding_replicas, leader, leader_recovery_state, leader_epoch, partition_epoch, directories, eligible_leader_replicas, last_known_elr), at
+        return PartitionRecord(partition_id, topic_id, replicas, isr, removing_replicas, adding_replicas, leader, leader_recovery_state, leader_epoch, partition_epoch, directories, eligible_leader_replicas, last_known_elr), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _iu.pack(self.partition_id, self.topic_id)
+        out += _write_iu(self.partition_id, self.topic_id)
         codec.write_length(out, self.replicas, flexible)
         for replicas_element in self.replicas:
-            out += _i.pack(replicas_element)
+            out += _write_i(replicas_element)
         codec.write_length(out, self.isr, flexible)
         for isr_element in self.isr:
-            out += _i.pack(isr_element)
+            out += _write_i(isr_element)
         codec.write_length(out, self.removing_replicas, flexible)
         for removing_replicas_element in self.removing_replicas:
-            out += _i.pack(removing_replicas_element)
+            out += _write_i(removing_replicas_element)
         codec.write_length(out, self.adding_replicas, flexible)
         for adding_replicas_element in self.adding_replicas:
-            out += _i.pack(adding_replicas_element)
-        out += _iii.pack(self.leader, self.leader_epoch, self.partition_epoch)
+            out += _write_i(adding_replicas_element)
+        out += _write_iii(self.leader, self.leader_epoch, self.partition_epoch)
         if version >= 1:
             codec.write_length(out, self.directories, flexible)
             for directories_element in self.directories:
-                out += _u.pack(directories_element)
+                out += _write_u(directories_element)
         if version >= 2:
-            tags = {}
-            if self.leader_recovery_state != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _b.pack(self.leader_recovery_state)
-            if self.eligible_leader_replicas is not None:
-                tags[1] = tagged = bytearray()
-                codec.write_length(tagged, self.eligible_leader_replicas, flexible)
-                for eligible_leader_replicas_element in self.eligible_leader_replicas or ():
-                    tagged += _i.pack(eligible_leader_replicas_element)
-            if self.last_known_elr is not None:
-                tags[2] = tagged = bytearray()
-                codec.write_length(tagged, self.last_known_elr, flexible)
-                for last_known_elr_element in self.last_known_elr or ():
-                    tagged += _i.pack(last_known_elr_element)
-            if tags:
+            if self.leader_recovery_state != 0 or self.eligible_leader_replicas is not None or self.last_known_elr is not None:
+                tags = {}
+                if self.leader_recovery_state != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_b(self.leader_recovery_state)
+                if self.eligible_leader_replicas is not None:
+                    tags[1] = tagged = bytearray()
+                    codec.write_length(tagged, self.eligible_leader_replicas, flexible)
+                    for eligible_leader_replicas_element in self.eligible_leader_replicas or ():
+                        tagged += _write_i(eligible_leader_replicas_element)
+                if self.last_known_elr is not None:
+                    tags[2] = tagged = bytearray()
+                    codec.write_length(tagged, self.last_known_elr, flexible)
+                    for last_known_elr_element in self.last_known_elr or ():
+                        tagged += _write_i(last_known_elr_element)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         else:
-            tags = {}
             if self.leader_recovery_state != 0:
-                tags[0] = tagged = bytearray()
-                tagged += _b.pack(self.leader_recovery_state)
-            if tags:
+                tags = {}
+                if self.leader_recovery_state != 0:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_b(self.leader_recovery_state)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class ConfigRecord(codec.Message):
@@ -545,10 +581,10 @@ class ConfigRecord(codec.Message):
         self.name = name
         self.value = value
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ConfigRecord, int]:
         flexible = version >= 0
-        resource_type, = _b.unpack_from(data, at)
+        resource_type, = _read_b(data, at)
         at += 1
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
@@ -558,15 +594,15 @@ class ConfigRecord(codec.Message):
             raise codec.unexpected_null("name")
         value, at = codec.read_string(data, at, flexible)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(resource_type, resource_name, name, value), at
+        return ConfigRecord(resource_type, resource_name, name, value), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _b.pack(self.resource_type)
+        out += _write_b(self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
         codec.write_string(out, self.name, flexible)
         codec.write_string(out, self.value, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class ClientQuotaRecord(codec.Message):
@@ -582,19 +618,21 @@ class ClientQuotaRecord(codec.Message):
         self.value = value
         self.remove = remove
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ClientQuotaRecord, int]:
         flexible = version >= 0
-        entity, at = codec.read_array(data, at, flexible, EntityData.read_from, version)
-        if entity is None:
-            raise codec.unexpected_null("entity")
+        entity_count, at = codec.read_count(data, at, flexible, "entity")
+        entity = []
+        for _ in range(entity_count):
+            entity_element, at = EntityData.read_from(data, at, version)
+            entity.append(entity_element)
         key, at = codec.read_string(data, at, flexible)
         if key is None:
             raise codec.unexpected_null("key")
-        value, remove = _dt.unpack_from(data, at)
+        value, remove = _read_dt(data, at)
         at += 9
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity, key, value, remove), at
+        return ClientQuotaRecord(entity, key, value, remove), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
@@ -602,8 +640,8 @@ class ClientQuotaRecord(codec.Message):
         for entity_element in self.entity:
             entity_element.write_to(out, chunks, version)
         codec.write_string(out, self.key, flexible)
-        out += _dt.pack(self.value, self.remove)
-        out.append(0)
+        out += _write_dt(self.value, self.remove)
+        out += b"\0"
 
 
 class EntityData(codec.Structure):
@@ -613,21 +651,21 @@ class EntityData(codec.Structure):
         self.entity_type = entity_type
         self.entity_name = entity_name
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EntityData, int]:
         flexible = version >= 0
         entity_type, at = codec.read_string(data, at, flexible)
         if entity_type is None:
             raise codec.unexpected_null("entity_type")
         entity_name, at = codec.read_string(data, at, flexible)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(entity_type, entity_name), at
+        return EntityData(entity_type, entity_name), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.entity_type, flexible)
         codec.write_string(out, self.entity_name, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class ProducerIdsRecord(codec.Message):
@@ -642,16 +680,16 @@ class ProducerIdsRecord(codec.Message):
         self.broker_epoch = broker_epoch
         self.next_producer_id = next_producer_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        broker_id, broker_epoch, next_producer_id = _iqq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ProducerIdsRecord, int]:
+        broker_id, broker_epoch, next_producer_id = _read_iqq(data, at)
         at += 20
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id, broker_epoch, next_producer_id), at
+        return ProducerIdsRecord(broker_id, broker_epoch, next_producer_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iqq.pack(self.broker_id, self.broker_epoch, self.next_producer_id)
-        out.append(0)
+        out += _write_iqq(self.broker_id, self.broker_epoch, self.next_producer_id)
+        out += b"\0"
 
 
 class AccessControlEntryRecord(codec.Message):
@@ -671,15 +709,15 @@ class AccessControlEntryRecord(codec.Message):
         self.operation = operation
         self.permission_type = permission_type
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[AccessControlEntryRecord, int]:
         flexible = version >= 0
-        id, resource_type = _ub.unpack_from(data, at)
+        id, resource_type = _read_ub(data, at)
         at += 17
         resource_name, at = codec.read_string(data, at, flexible)
         if resource_name is None:
             raise codec.unexpected_null("resource_name")
-        pattern_type, = _b.unpack_from(data, at)
+        pattern_type, = _read_b(data, at)
         at += 1
         principal, at = codec.read_string(data, at, flexible)
         if principal is None:
@@ -687,20 +725,20 @@ class AccessControlEntryRecord(codec.Message):
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        operation, permission_type = _bb.unpack_from(data, at)
+        operation, permission_type = _read_bb(data, at)
         at += 2
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(id, resource_type, resource_name, pattern_type, principal, host, operation, permission_type), at
+        return AccessControlEntryRecord(id, resource_type, resource_name, pattern_type, principal, host, operation, permission_type), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ub.pack(self.id, self.resource_type)
+        out += _write_ub(self.id, self.resource_type)
         codec.write_string(out, self.resource_name, flexible)
-        out += _b.pack(self.pattern_type)
+        out += _write_b(self.pattern_type)
         codec.write_string(out, self.principal, flexible)
         codec.write_string(out, self.host, flexible)
-        out += _bb.pack(self.operation, self.permission_type)
-        out.append(0)
+        out += _write_bb(self.operation, self.permission_type)
+        out += b"\0"
 
 
 class RemoveAccessControlEntryRecord(codec.Message):
@@ -713,16 +751,16 @@ class RemoveAccessControlEntryRecord(codec.Message):
     def __init__(self, id: bytes = codec.ZERO_UUID) -> None:
         self.id = id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        id, = _u.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RemoveAccessControlEntryRecord, int]:
+        id, = _read_u(data, at)
         at += 16
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(id), at
+        return RemoveAccessControlEntryRecord(id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _u.pack(self.id)
-        out.append(0)
+        out += _write_u(self.id)
+        out += b"\0"
 
 
 class UserScramCredentialRecord(codec.Message):
@@ -740,13 +778,13 @@ class UserScramCredentialRecord(codec.Message):
         self.server_key = server_key
         self.iterations = iterations
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[UserScramCredentialRecord, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        mechanism, = _b.unpack_from(data, at)
+        mechanism, = _read_b(data, at)
         at += 1
         salt, at = codec.read_bytes(data, at, flexible)
         if salt is None:
@@ -757,20 +795,20 @@ class UserScramCredentialRecord(codec.Message):
         server_key, at = codec.read_bytes(data, at, flexible)
         if server_key is None:
             raise codec.unexpected_null("server_key")
-        iterations, = _i.unpack_from(data, at)
+        iterations, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, mechanism, salt, stored_key, server_key, iterations), at
+        return UserScramCredentialRecord(name, mechanism, salt, stored_key, server_key, iterations), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _b.pack(self.mechanism)
+        out += _write_b(self.mechanism)
         codec.write_bytes(out, self.salt, flexible)
         codec.write_bytes(out, self.stored_key, flexible)
         codec.write_bytes(out, self.server_key, flexible)
-        out += _i.pack(self.iterations)
-        out.append(0)
+        out += _write_i(self.iterations)
+        out += b"\0"
 
 
 class RemoveUserScramCredentialRecord(codec.Message):
@@ -784,19 +822,19 @@ class RemoveUserScramCredentialRecord(codec.Message):
         self.name = name
         self.mechanism = mechanism
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[RemoveUserScramCredentialRecord, int]:
         flexible = version >= 0
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        mechanism, = _b.unpack_from(data, at)
+        mechanism, = _read_b(data, at)
         at += 1
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, mechanism), at
+        return RemoveUserScramCredentialRecord(name, mechanism), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
         codec.write_string(out, self.name, flexible)
-        out += _b.pack(self.mechanism)
-        out.append(0)
+        out += _write_b(self.mechanism)
+        out += b"\0"

@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_iq = Struct(">iq")
-_iqi = Struct(">iqi")
-_q = Struct(">q")
-_u = Struct(">16s")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqi: Final = Struct(">iqi")
+_read_iqi: Final = _iqi.unpack_from
+_write_iqi: Final = _iqi.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class OffsetCommitResponse(codec.Message):
@@ -27,29 +39,31 @@ class OffsetCommitResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitResponse, int]:
         flexible = version >= 8
         throttle_time_ms: int = 0
         if version >= 3:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
-        topics, at = codec.read_array(data, at, flexible, OffsetCommitResponseTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetCommitResponseTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 8:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return OffsetCommitResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 8
         if version >= 3:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 8:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetCommitResponseTopic(codec.Structure):
@@ -60,8 +74,8 @@ class OffsetCommitResponseTopic(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitResponseTopic, int]:
         flexible = version >= 8
         name: str | None
         name = ""
@@ -71,26 +85,28 @@ class OffsetCommitResponseTopic(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 10:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partitions, at = codec.read_array(data, at, flexible, OffsetCommitResponsePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetCommitResponsePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 8:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, partitions), at
+        return OffsetCommitResponseTopic(name, topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 8
         if version <= 9:
             codec.write_string(out, self.name, flexible)
         if version >= 10:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 8:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetCommitResponsePartition(codec.Structure):
@@ -100,18 +116,18 @@ class OffsetCommitResponsePartition(codec.Structure):
         self.partition_index = partition_index
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitResponsePartition, int]:
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         if version >= 8:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code), at
+        return OffsetCommitResponsePartition(partition_index, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
         if version >= 8:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetCommitRequest(codec.RequestMessage[OffsetCommitResponse]):
@@ -130,15 +146,15 @@ class OffsetCommitRequest(codec.RequestMessage[OffsetCommitResponse]):
         self.retention_time_ms = retention_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitRequest, int]:
         flexible = version >= 8
         group_instance_id: str | None = None
         retention_time_ms: int = -1
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        generation_id_or_member_epoch, = _i.unpack_from(data, at)
+        generation_id_or_member_epoch, = _read_i(data, at)
         at += 4
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
@@ -146,29 +162,31 @@ class OffsetCommitRequest(codec.RequestMessage[OffsetCommitResponse]):
         if version >= 7:
             group_instance_id, at = codec.read_string(data, at, flexible)
         if version <= 4:
-            retention_time_ms, = _q.unpack_from(data, at)
+            retention_time_ms, = _read_q(data, at)
             at += 8
-        topics, at = codec.read_array(data, at, flexible, OffsetCommitRequestTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetCommitRequestTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 8:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, generation_id_or_member_epoch, member_id, group_instance_id, retention_time_ms, topics), at
+        return OffsetCommitRequest(group_id, generation_id_or_member_epoch, member_id, group_instance_id, retention_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 8
         codec.write_string(out, self.group_id, flexible)
-        out += _i.pack(self.generation_id_or_member_epoch)
+        out += _write_i(self.generation_id_or_member_epoch)
         codec.write_string(out, self.member_id, flexible)
         if version >= 7:
             codec.write_string(out, self.group_instance_id, flexible)
         if version <= 4:
-            out += _q.pack(self.retention_time_ms)
+            out += _write_q(self.retention_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 8:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetCommitRequestTopic(codec.Structure):
@@ -179,8 +197,8 @@ class OffsetCommitRequestTopic(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitRequestTopic, int]:
         flexible = version >= 8
         name: str | None
         name = ""
@@ -190,26 +208,28 @@ class OffsetCommitRequestTopic(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 10:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partitions, at = codec.read_array(data, at, flexible, OffsetCommitRequestPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetCommitRequestPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 8:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, partitions), at
+        return OffsetCommitRequestTopic(name, topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 8
         if version <= 9:
             codec.write_string(out, self.name, flexible)
         if version >= 10:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 8:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetCommitRequestPartition(codec.Structure):
@@ -221,27 +241,27 @@ class OffsetCommitRequestPartition(codec.Structure):
         self.committed_leader_epoch = committed_leader_epoch
         self.committed_metadata = committed_metadata
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetCommitRequestPartition, int]:
         flexible = version >= 8
         committed_leader_epoch: int = -1
         if version >= 6:
-            partition_index, committed_offset, committed_leader_epoch = _iqi.unpack_from(data, at)
+            partition_index, committed_offset, committed_leader_epoch = _read_iqi(data, at)
             at += 16
         else:
-            partition_index, committed_offset = _iq.unpack_from(data, at)
+            partition_index, committed_offset = _read_iq(data, at)
             at += 12
         committed_metadata, at = codec.read_string(data, at, flexible)
         if version >= 8:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, committed_offset, committed_leader_epoch, committed_metadata), at
+        return OffsetCommitRequestPartition(partition_index, committed_offset, committed_leader_epoch, committed_metadata), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 8
         if version >= 6:
-            out += _iqi.pack(self.partition_index, self.committed_offset, self.committed_leader_epoch)
+            out += _write_iqi(self.partition_index, self.committed_offset, self.committed_leader_epoch)
         else:
-            out += _iq.pack(self.partition_index, self.committed_offset)
+            out += _write_iq(self.partition_index, self.committed_offset)
         codec.write_string(out, self.committed_metadata, flexible)
         if version >= 8:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_hi = Struct(">hi")
-_i = Struct(">i")
-_ih = Struct(">ih")
+_hi: Final = Struct(">hi")
+_read_hi: Final = _hi.unpack_from
+_write_hi: Final = _hi.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class OffsetDeleteResponse(codec.Message):
@@ -25,19 +31,21 @@ class OffsetDeleteResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetDeleteResponse, int]:
         flexible = version >= 32767
-        error_code, throttle_time_ms = _hi.unpack_from(data, at)
+        error_code, throttle_time_ms = _read_hi(data, at)
         at += 6
-        topics, at = codec.read_array(data, at, flexible, OffsetDeleteResponseTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        return cls(error_code, throttle_time_ms, topics), at
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetDeleteResponseTopic.read_from(data, at, version)
+            topics.append(topics_element)
+        return OffsetDeleteResponse(error_code, throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
-        out += _hi.pack(self.error_code, self.throttle_time_ms)
+        out += _write_hi(self.error_code, self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
@@ -50,16 +58,18 @@ class OffsetDeleteResponseTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetDeleteResponseTopic, int]:
         flexible = version >= 32767
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, OffsetDeleteResponsePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
-        return cls(name, partitions), at
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetDeleteResponsePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
+        return OffsetDeleteResponseTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -76,14 +86,14 @@ class OffsetDeleteResponsePartition(codec.Structure):
         self.partition_index = partition_index
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetDeleteResponsePartition, int]:
+        partition_index, error_code = _read_ih(data, at)
         at += 6
-        return cls(partition_index, error_code), at
+        return OffsetDeleteResponsePartition(partition_index, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
 
 
 class OffsetDeleteRequest(codec.RequestMessage[OffsetDeleteResponse]):
@@ -98,16 +108,18 @@ class OffsetDeleteRequest(codec.RequestMessage[OffsetDeleteResponse]):
         self.group_id = group_id
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetDeleteRequest, int]:
         flexible = version >= 32767
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        topics, at = codec.read_array(data, at, flexible, OffsetDeleteRequestTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        return cls(group_id, topics), at
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetDeleteRequestTopic.read_from(data, at, version)
+            topics.append(topics_element)
+        return OffsetDeleteRequest(group_id, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -124,16 +136,18 @@ class OffsetDeleteRequestTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetDeleteRequestTopic, int]:
         flexible = version >= 32767
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, OffsetDeleteRequestPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
-        return cls(name, partitions), at
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetDeleteRequestPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
+        return OffsetDeleteRequestTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -149,11 +163,11 @@ class OffsetDeleteRequestPartition(codec.Structure):
     def __init__(self, partition_index: int = 0) -> None:
         self.partition_index = partition_index
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, = _i.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetDeleteRequestPartition, int]:
+        partition_index, = _read_i(data, at)
         at += 4
-        return cls(partition_index), at
+        return OffsetDeleteRequestPartition(partition_index), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _i.pack(self.partition_index)
+        out += _write_i(self.partition_index)

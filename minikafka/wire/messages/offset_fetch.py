@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_iq = Struct(">iq")
-_iqi = Struct(">iqi")
-_t = Struct(">?")
-_u = Struct(">16s")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqi: Final = Struct(">iqi")
+_read_iqi: Final = _iqi.unpack_from
+_write_iqi: Final = _iqi.pack
+_t: Final = Struct(">?")
+_read_t: Final = _t.unpack_from
+_write_t: Final = _t.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class OffsetFetchResponse(codec.Message):
@@ -29,8 +41,8 @@ class OffsetFetchResponse(codec.Message):
         self.error_code = error_code
         self.groups = [] if groups is codec.NEW_LIST else groups
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchResponse, int]:
         flexible = version >= 6
         throttle_time_ms: int = 0
         topics: list[OffsetFetchResponseTopic] | None
@@ -39,39 +51,43 @@ class OffsetFetchResponse(codec.Message):
         groups: list[OffsetFetchResponseGroup] | None
         groups = []
         if version >= 3:
-            throttle_time_ms, = _i.unpack_from(data, at)
+            throttle_time_ms, = _read_i(data, at)
             at += 4
         if version <= 7:
-            topics, at = codec.read_array(data, at, flexible, OffsetFetchResponseTopic.read_from, version)
-            if topics is None:
-                raise codec.unexpected_null("topics")
+            topics_count, at = codec.read_count(data, at, flexible, "topics")
+            topics = []
+            for _ in range(topics_count):
+                topics_element, at = OffsetFetchResponseTopic.read_from(data, at, version)
+                topics.append(topics_element)
         if version >= 2 and version <= 7:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         if version >= 8:
-            groups, at = codec.read_array(data, at, flexible, OffsetFetchResponseGroup.read_from, version)
-            if groups is None:
-                raise codec.unexpected_null("groups")
+            groups_count, at = codec.read_count(data, at, flexible, "groups")
+            groups = []
+            for _ in range(groups_count):
+                groups_element, at = OffsetFetchResponseGroup.read_from(data, at, version)
+                groups.append(groups_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics, error_code, groups), at
+        return OffsetFetchResponse(throttle_time_ms, topics, error_code, groups), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 3:
-            out += _i.pack(self.throttle_time_ms)
+            out += _write_i(self.throttle_time_ms)
         if version <= 7:
             codec.write_length(out, self.topics, flexible)
             for topics_element in self.topics:
                 topics_element.write_to(out, chunks, version)
         if version >= 2 and version <= 7:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         if version >= 8:
             codec.write_length(out, self.groups, flexible)
             for groups_element in self.groups:
                 groups_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchResponseTopic(codec.Structure):
@@ -81,18 +97,20 @@ class OffsetFetchResponseTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchResponseTopic, int]:
         flexible = version >= 6
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, OffsetFetchResponsePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetFetchResponsePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return OffsetFetchResponseTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -101,7 +119,7 @@ class OffsetFetchResponseTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchResponsePartition(codec.Structure):
@@ -114,38 +132,38 @@ class OffsetFetchResponsePartition(codec.Structure):
         self.metadata = metadata
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchResponsePartition, int]:
         flexible = version >= 6
         committed_leader_epoch: int = -1
         if version >= 8:
-            partition_index, committed_offset = _iq.unpack_from(data, at)
+            partition_index, committed_offset = _read_iq(data, at)
             at += 12
         elif version >= 5:
-            partition_index, committed_offset, committed_leader_epoch = _iqi.unpack_from(data, at)
+            partition_index, committed_offset, committed_leader_epoch = _read_iqi(data, at)
             at += 16
         else:
-            partition_index, committed_offset = _iq.unpack_from(data, at)
+            partition_index, committed_offset = _read_iq(data, at)
             at += 12
         metadata, at = codec.read_string(data, at, flexible)
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, committed_offset, committed_leader_epoch, metadata, error_code), at
+        return OffsetFetchResponsePartition(partition_index, committed_offset, committed_leader_epoch, metadata, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 8:
-            out += _iq.pack(self.partition_index, self.committed_offset)
+            out += _write_iq(self.partition_index, self.committed_offset)
         elif version >= 5:
-            out += _iqi.pack(self.partition_index, self.committed_offset, self.committed_leader_epoch)
+            out += _write_iqi(self.partition_index, self.committed_offset, self.committed_leader_epoch)
         else:
-            out += _iq.pack(self.partition_index, self.committed_offset)
+            out += _write_iq(self.partition_index, self.committed_offset)
         codec.write_string(out, self.metadata, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchResponseGroup(codec.Structure):
@@ -156,20 +174,22 @@ class OffsetFetchResponseGroup(codec.Structure):
         self.topics = [] if topics is codec.NEW_LIST else topics
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchResponseGroup, int]:
         flexible = version >= 6
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        topics, at = codec.read_array(data, at, flexible, OffsetFetchResponseTopics.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
-        error_code, = _h.unpack_from(data, at)
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetFetchResponseTopics.read_from(data, at, version)
+            topics.append(topics_element)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, topics, error_code), at
+        return OffsetFetchResponseGroup(group_id, topics, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -177,9 +197,9 @@ class OffsetFetchResponseGroup(codec.Structure):
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchResponseTopics(codec.Structure):
@@ -190,8 +210,8 @@ class OffsetFetchResponseTopics(codec.Structure):
         self.topic_id = topic_id
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchResponseTopics, int]:
         flexible = version >= 6
         name: str | None
         name = ""
@@ -201,26 +221,28 @@ class OffsetFetchResponseTopics(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 10:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partitions, at = codec.read_array(data, at, flexible, OffsetFetchResponsePartitions.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetFetchResponsePartitions.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, partitions), at
+        return OffsetFetchResponseTopics(name, topic_id, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 8 and version <= 9:
             codec.write_string(out, self.name, flexible)
         if version >= 10:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchResponsePartitions(codec.Structure):
@@ -233,25 +255,25 @@ class OffsetFetchResponsePartitions(codec.Structure):
         self.metadata = metadata
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchResponsePartitions, int]:
         flexible = version >= 6
-        partition_index, committed_offset, committed_leader_epoch = _iqi.unpack_from(data, at)
+        partition_index, committed_offset, committed_leader_epoch = _read_iqi(data, at)
         at += 16
         metadata, at = codec.read_string(data, at, flexible)
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, committed_offset, committed_leader_epoch, metadata, error_code), at
+        return OffsetFetchResponsePartitions(partition_index, committed_offset, committed_leader_epoch, metadata, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
-        out += _iqi.pack(self.partition_index, self.committed_offset, self.committed_leader_epoch)
+        out += _write_iqi(self.partition_index, self.committed_offset, self.committed_leader_epoch)
         codec.write_string(out, self.metadata, flexible)
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchRequest(codec.RequestMessage[OffsetFetchResponse]):
@@ -268,8 +290,8 @@ class OffsetFetchRequest(codec.RequestMessage[OffsetFetchResponse]):
         self.groups = [] if groups is codec.NEW_LIST else groups
         self.require_stable = require_stable
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchRequest, int]:
         flexible = version >= 6
         group_id: str | None
         group_id = ""
@@ -288,15 +310,17 @@ class OffsetFetchRequest(codec.RequestMessage[OffsetFetchResponse]):
             if topics is None:
                 raise codec.unexpected_null("topics")
         if version >= 8:
-            groups, at = codec.read_array(data, at, flexible, OffsetFetchRequestGroup.read_from, version)
-            if groups is None:
-                raise codec.unexpected_null("groups")
+            groups_count, at = codec.read_count(data, at, flexible, "groups")
+            groups = []
+            for _ in range(groups_count):
+                groups_element, at = OffsetFetchRequestGroup.read_from(data, at, version)
+                groups.append(groups_element)
         if version >= 7:
-            require_stable, = _t.unpack_from(data, at)
+            require_stable, = _read_t(data, at)
             at += 1
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, topics, groups, require_stable), at
+        return OffsetFetchRequest(group_id, topics, groups, require_stable), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -315,9 +339,9 @@ class OffsetFetchRequest(codec.RequestMessage[OffsetFetchResponse]):
             for groups_element in self.groups:
                 groups_element.write_to(out, chunks, version)
         if version >= 7:
-            out += _t.pack(self.require_stable)
+            out += _write_t(self.require_stable)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchRequestTopic(codec.Structure):
@@ -327,8 +351,8 @@ class OffsetFetchRequestTopic(codec.Structure):
         self.name = name
         self.partition_indexes = [] if partition_indexes is codec.NEW_LIST else partition_indexes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchRequestTopic, int]:
         flexible = version >= 6
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -338,16 +362,16 @@ class OffsetFetchRequestTopic(codec.Structure):
             raise codec.unexpected_null("partition_indexes")
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partition_indexes), at
+        return OffsetFetchRequestTopic(name, partition_indexes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         codec.write_string(out, self.name, flexible)
         codec.write_length(out, self.partition_indexes, flexible)
         for partition_indexes_element in self.partition_indexes:
-            out += _i.pack(partition_indexes_element)
+            out += _write_i(partition_indexes_element)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchRequestGroup(codec.Structure):
@@ -359,8 +383,8 @@ class OffsetFetchRequestGroup(codec.Structure):
         self.member_epoch = member_epoch
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchRequestGroup, int]:
         flexible = version >= 6
         member_id: str | None = None
         member_epoch: int = -1
@@ -370,12 +394,12 @@ class OffsetFetchRequestGroup(codec.Structure):
         if version >= 9:
             member_id, at = codec.read_string(data, at, flexible)
         if version >= 9:
-            member_epoch, = _i.unpack_from(data, at)
+            member_epoch, = _read_i(data, at)
             at += 4
         topics, at = codec.read_array(data, at, flexible, OffsetFetchRequestTopics.read_from, version)
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, member_id, member_epoch, topics), at
+        return OffsetFetchRequestGroup(group_id, member_id, member_epoch, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
@@ -383,12 +407,12 @@ class OffsetFetchRequestGroup(codec.Structure):
         if version >= 9:
             codec.write_string(out, self.member_id, flexible)
         if version >= 9:
-            out += _i.pack(self.member_epoch)
+            out += _write_i(self.member_epoch)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics or ():
             topics_element.write_to(out, chunks, version)
         if version >= 6:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetFetchRequestTopics(codec.Structure):
@@ -399,8 +423,8 @@ class OffsetFetchRequestTopics(codec.Structure):
         self.topic_id = topic_id
         self.partition_indexes = [] if partition_indexes is codec.NEW_LIST else partition_indexes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetFetchRequestTopics, int]:
         flexible = version >= 6
         name: str | None
         name = ""
@@ -410,23 +434,23 @@ class OffsetFetchRequestTopics(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 10:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
         partition_indexes, at = codec.read_array(data, at, flexible, codec.read_fixed_element, _i)
         if partition_indexes is None:
             raise codec.unexpected_null("partition_indexes")
         if version >= 6:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, partition_indexes), at
+        return OffsetFetchRequestTopics(name, topic_id, partition_indexes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 6
         if version >= 8 and version <= 9:
             codec.write_string(out, self.name, flexible)
         if version >= 10:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partition_indexes, flexible)
         for partition_indexes_element in self.partition_indexes:
-            out += _i.pack(partition_indexes_element)
+            out += _write_i(partition_indexes_element)
         if version >= 6:
-            out.append(0)
+            out += b"\0"

@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_hiiq = Struct(">hiiq")
-_i = Struct(">i")
-_iii = Struct(">iii")
+_hiiq: Final = Struct(">hiiq")
+_read_hiiq: Final = _hiiq.unpack_from
+_write_hiiq: Final = _hiiq.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_iii: Final = Struct(">iii")
+_read_iii: Final = _iii.unpack_from
+_write_iii: Final = _iii.pack
 
 
 class OffsetForLeaderEpochResponse(codec.Message):
@@ -24,26 +30,28 @@ class OffsetForLeaderEpochResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetForLeaderEpochResponse, int]:
         flexible = version >= 4
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        topics, at = codec.read_array(data, at, flexible, OffsetForLeaderTopicResult.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetForLeaderTopicResult.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return OffsetForLeaderEpochResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetForLeaderTopicResult(codec.Structure):
@@ -53,18 +61,20 @@ class OffsetForLeaderTopicResult(codec.Structure):
         self.topic = topic
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetForLeaderTopicResult, int]:
         flexible = version >= 4
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
             raise codec.unexpected_null("topic")
-        partitions, at = codec.read_array(data, at, flexible, EpochEndOffset.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = EpochEndOffset.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partitions), at
+        return OffsetForLeaderTopicResult(topic, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -73,7 +83,7 @@ class OffsetForLeaderTopicResult(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class EpochEndOffset(codec.Structure):
@@ -85,18 +95,18 @@ class EpochEndOffset(codec.Structure):
         self.leader_epoch = leader_epoch
         self.end_offset = end_offset
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        error_code, partition, leader_epoch, end_offset = _hiiq.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[EpochEndOffset, int]:
+        error_code, partition, leader_epoch, end_offset = _read_hiiq(data, at)
         at += 18
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, partition, leader_epoch, end_offset), at
+        return EpochEndOffset(error_code, partition, leader_epoch, end_offset), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _hiiq.pack(self.error_code, self.partition, self.leader_epoch, self.end_offset)
+        out += _write_hiiq(self.error_code, self.partition, self.leader_epoch, self.end_offset)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetForLeaderEpochRequest(codec.RequestMessage[OffsetForLeaderEpochResponse]):
@@ -111,29 +121,31 @@ class OffsetForLeaderEpochRequest(codec.RequestMessage[OffsetForLeaderEpochRespo
         self.replica_id = replica_id
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetForLeaderEpochRequest, int]:
         flexible = version >= 4
         replica_id: int = -2
         if version >= 3:
-            replica_id, = _i.unpack_from(data, at)
+            replica_id, = _read_i(data, at)
             at += 4
-        topics, at = codec.read_array(data, at, flexible, OffsetForLeaderTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = OffsetForLeaderTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(replica_id, topics), at
+        return OffsetForLeaderEpochRequest(replica_id, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         if version >= 3:
-            out += _i.pack(self.replica_id)
+            out += _write_i(self.replica_id)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetForLeaderTopic(codec.Structure):
@@ -143,18 +155,20 @@ class OffsetForLeaderTopic(codec.Structure):
         self.topic = topic
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetForLeaderTopic, int]:
         flexible = version >= 4
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
             raise codec.unexpected_null("topic")
-        partitions, at = codec.read_array(data, at, flexible, OffsetForLeaderPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = OffsetForLeaderPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partitions), at
+        return OffsetForLeaderTopic(topic, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
@@ -163,7 +177,7 @@ class OffsetForLeaderTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class OffsetForLeaderPartition(codec.Structure):
@@ -174,15 +188,15 @@ class OffsetForLeaderPartition(codec.Structure):
         self.current_leader_epoch = current_leader_epoch
         self.leader_epoch = leader_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition, current_leader_epoch, leader_epoch = _iii.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[OffsetForLeaderPartition, int]:
+        partition, current_leader_epoch, leader_epoch = _read_iii(data, at)
         at += 12
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition, current_leader_epoch, leader_epoch), at
+        return OffsetForLeaderPartition(partition, current_leader_epoch, leader_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _iii.pack(self.partition, self.current_leader_epoch, self.leader_epoch)
+        out += _write_iii(self.partition, self.current_leader_epoch, self.leader_epoch)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_hi = Struct(">hi")
-_i = Struct(">i")
-_ihqq = Struct(">ihqq")
-_ihqqq = Struct(">ihqqq")
-_ii = Struct(">ii")
-_u = Struct(">16s")
+_hi: Final = Struct(">hi")
+_read_hi: Final = _hi.unpack_from
+_write_hi: Final = _hi.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ihqq: Final = Struct(">ihqq")
+_read_ihqq: Final = _ihqq.unpack_from
+_write_ihqq: Final = _ihqq.pack
+_ihqqq: Final = Struct(">ihqqq")
+_read_ihqqq: Final = _ihqqq.unpack_from
+_write_ihqqq: Final = _ihqqq.pack
+_ii: Final = Struct(">ii")
+_read_ii: Final = _ii.unpack_from
+_write_ii: Final = _ii.pack
+_u: Final = Struct(">16s")
+_read_u: Final = _u.unpack_from
+_write_u: Final = _u.pack
 
 
 class ProduceResponse(codec.Message):
@@ -28,15 +40,17 @@ class ProduceResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.node_endpoints = [] if node_endpoints is codec.NEW_LIST else node_endpoints
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ProduceResponse, int]:
         flexible = version >= 9
         node_endpoints: list[NodeEndpoint] | None
         node_endpoints = []
-        responses, at = codec.read_array(data, at, flexible, TopicProduceResponse.read_from, version)
-        if responses is None:
-            raise codec.unexpected_null("responses")
-        throttle_time_ms, = _i.unpack_from(data, at)
+        responses_count, at = codec.read_count(data, at, flexible, "responses")
+        responses = []
+        for _ in range(responses_count):
+            responses_element, at = TopicProduceResponse.read_from(data, at, version)
+            responses.append(responses_element)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
         if version >= 10:
             if data[at]:
@@ -49,27 +63,27 @@ class ProduceResponse(codec.Message):
                 at += 1
         elif version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(responses, throttle_time_ms, node_endpoints), at
+        return ProduceResponse(responses, throttle_time_ms, node_endpoints), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         codec.write_length(out, self.responses, flexible)
         for responses_element in self.responses:
             responses_element.write_to(out, chunks, version)
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         if version >= 10:
-            tags = {}
             if self.node_endpoints:
-                tags[0] = tagged = bytearray()
-                codec.write_length(tagged, self.node_endpoints, flexible)
-                for node_endpoints_element in self.node_endpoints:
-                    node_endpoints_element.write_to(tagged, chunks, version)
-            if tags:
+                tags = {}
+                if self.node_endpoints:
+                    tags[0] = tagged = bytearray()
+                    codec.write_length(tagged, self.node_endpoints, flexible)
+                    for node_endpoints_element in self.node_endpoints:
+                        node_endpoints_element.write_to(tagged, chunks, version)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class TopicProduceResponse(codec.Structure):
@@ -80,8 +94,8 @@ class TopicProduceResponse(codec.Structure):
         self.topic_id = topic_id
         self.partition_responses = [] if partition_responses is codec.NEW_LIST else partition_responses
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicProduceResponse, int]:
         flexible = version >= 9
         name: str | None
         name = ""
@@ -91,26 +105,28 @@ class TopicProduceResponse(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 13:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partition_responses, at = codec.read_array(data, at, flexible, PartitionProduceResponse.read_from, version)
-        if partition_responses is None:
-            raise codec.unexpected_null("partition_responses")
+        partition_responses_count, at = codec.read_count(data, at, flexible, "partition_responses")
+        partition_responses = []
+        for _ in range(partition_responses_count):
+            partition_responses_element, at = PartitionProduceResponse.read_from(data, at, version)
+            partition_responses.append(partition_responses_element)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, partition_responses), at
+        return TopicProduceResponse(name, topic_id, partition_responses), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         if version <= 12:
             codec.write_string(out, self.name, flexible)
         if version >= 13:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partition_responses, flexible)
         for partition_responses_element in self.partition_responses:
             partition_responses_element.write_to(out, chunks, version)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class PartitionProduceResponse(codec.Structure):
@@ -126,8 +142,8 @@ class PartitionProduceResponse(codec.Structure):
         self.error_message = error_message
         self.current_leader = current_leader
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionProduceResponse, int]:
         flexible = version >= 9
         log_start_offset: int = -1
         record_errors: list[BatchIndexAndErrorMessage] | None
@@ -135,15 +151,17 @@ class PartitionProduceResponse(codec.Structure):
         error_message: str | None = None
         current_leader: LeaderIdAndEpoch | None = None
         if version >= 5:
-            index, error_code, base_offset, log_append_time_ms, log_start_offset = _ihqqq.unpack_from(data, at)
+            index, error_code, base_offset, log_append_time_ms, log_start_offset = _read_ihqqq(data, at)
             at += 30
         else:
-            index, error_code, base_offset, log_append_time_ms = _ihqq.unpack_from(data, at)
+            index, error_code, base_offset, log_append_time_ms = _read_ihqq(data, at)
             at += 22
         if version >= 8:
-            record_errors, at = codec.read_array(data, at, flexible, BatchIndexAndErrorMessage.read_from, version)
-            if record_errors is None:
-                raise codec.unexpected_null("record_errors")
+            record_errors_count, at = codec.read_count(data, at, flexible, "record_errors")
+            record_errors = []
+            for _ in range(record_errors_count):
+                record_errors_element, at = BatchIndexAndErrorMessage.read_from(data, at, version)
+                record_errors.append(record_errors_element)
         if version >= 8:
             error_message, at = codec.read_string(data, at, flexible)
         if version >= 10:
@@ -155,14 +173,14 @@ class PartitionProduceResponse(codec.Structure):
                 at += 1
         elif version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(index, error_code, base_offset, log_append_time_ms, log_start_offset, record_errors, error_message, current_leader), at
+        return PartitionProduceResponse(index, error_code, base_offset, log_append_time_ms, log_start_offset, record_errors, error_message, current_leader), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         if version >= 5:
-            out += _ihqqq.pack(self.index, self.error_code, self.base_offset, self.log_append_time_ms, self.log_start_offset)
+            out += _write_ihqqq(self.index, self.error_code, self.base_offset, self.log_append_time_ms, self.log_start_offset)
         else:
-            out += _ihqq.pack(self.index, self.error_code, self.base_offset, self.log_append_time_ms)
+            out += _write_ihqq(self.index, self.error_code, self.base_offset, self.log_append_time_ms)
         if version >= 8:
             codec.write_length(out, self.record_errors, flexible)
             for record_errors_element in self.record_errors:
@@ -170,16 +188,16 @@ class PartitionProduceResponse(codec.Structure):
         if version >= 8:
             codec.write_string(out, self.error_message, flexible)
         if version >= 10:
-            tags = {}
             if self.current_leader is not None:
-                tags[0] = tagged = bytearray()
-                self.current_leader.write_to(tagged, chunks, version)
-            if tags:
+                tags = {}
+                if self.current_leader is not None:
+                    tags[0] = tagged = bytearray()
+                    self.current_leader.write_to(tagged, chunks, version)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
         elif version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class BatchIndexAndErrorMessage(codec.Structure):
@@ -189,22 +207,22 @@ class BatchIndexAndErrorMessage(codec.Structure):
         self.batch_index = batch_index
         self.batch_index_error_message = batch_index_error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[BatchIndexAndErrorMessage, int]:
         flexible = version >= 9
-        batch_index, = _i.unpack_from(data, at)
+        batch_index, = _read_i(data, at)
         at += 4
         batch_index_error_message, at = codec.read_string(data, at, flexible)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(batch_index, batch_index_error_message), at
+        return BatchIndexAndErrorMessage(batch_index, batch_index_error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
-        out += _i.pack(self.batch_index)
+        out += _write_i(self.batch_index)
         codec.write_string(out, self.batch_index_error_message, flexible)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class LeaderIdAndEpoch(codec.Structure):
@@ -214,18 +232,18 @@ class LeaderIdAndEpoch(codec.Structure):
         self.leader_id = leader_id
         self.leader_epoch = leader_epoch
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        leader_id, leader_epoch = _ii.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[LeaderIdAndEpoch, int]:
+        leader_id, leader_epoch = _read_ii(data, at)
         at += 8
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(leader_id, leader_epoch), at
+        return LeaderIdAndEpoch(leader_id, leader_epoch), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ii.pack(self.leader_id, self.leader_epoch)
+        out += _write_ii(self.leader_id, self.leader_epoch)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class NodeEndpoint(codec.Structure):
@@ -237,29 +255,29 @@ class NodeEndpoint(codec.Structure):
         self.port = port
         self.rack = rack
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[NodeEndpoint, int]:
         flexible = version >= 9
-        node_id, = _i.unpack_from(data, at)
+        node_id, = _read_i(data, at)
         at += 4
         host, at = codec.read_string(data, at, flexible)
         if host is None:
             raise codec.unexpected_null("host")
-        port, = _i.unpack_from(data, at)
+        port, = _read_i(data, at)
         at += 4
         rack, at = codec.read_string(data, at, flexible)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(node_id, host, port, rack), at
+        return NodeEndpoint(node_id, host, port, rack), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
-        out += _i.pack(self.node_id)
+        out += _write_i(self.node_id)
         codec.write_string(out, self.host, flexible)
-        out += _i.pack(self.port)
+        out += _write_i(self.port)
         codec.write_string(out, self.rack, flexible)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class ProduceRequest(codec.RequestMessage[ProduceResponse]):
@@ -276,28 +294,30 @@ class ProduceRequest(codec.RequestMessage[ProduceResponse]):
         self.timeout_ms = timeout_ms
         self.topic_data = [] if topic_data is codec.NEW_LIST else topic_data
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[ProduceRequest, int]:
         flexible = version >= 9
         transactional_id, at = codec.read_string(data, at, flexible)
-        acks, timeout_ms = _hi.unpack_from(data, at)
+        acks, timeout_ms = _read_hi(data, at)
         at += 6
-        topic_data, at = codec.read_array(data, at, flexible, TopicProduceData.read_from, version)
-        if topic_data is None:
-            raise codec.unexpected_null("topic_data")
+        topic_data_count, at = codec.read_count(data, at, flexible, "topic_data")
+        topic_data = []
+        for _ in range(topic_data_count):
+            topic_data_element, at = TopicProduceData.read_from(data, at, version)
+            topic_data.append(topic_data_element)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, acks, timeout_ms, topic_data), at
+        return ProduceRequest(transactional_id, acks, timeout_ms, topic_data), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         codec.write_string(out, self.transactional_id, flexible)
-        out += _hi.pack(self.acks, self.timeout_ms)
+        out += _write_hi(self.acks, self.timeout_ms)
         codec.write_length(out, self.topic_data, flexible)
         for topic_data_element in self.topic_data:
             topic_data_element.write_to(out, chunks, version)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class TopicProduceData(codec.Structure):
@@ -308,8 +328,8 @@ class TopicProduceData(codec.Structure):
         self.topic_id = topic_id
         self.partition_data = [] if partition_data is codec.NEW_LIST else partition_data
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TopicProduceData, int]:
         flexible = version >= 9
         name: str | None
         name = ""
@@ -319,26 +339,28 @@ class TopicProduceData(codec.Structure):
             if name is None:
                 raise codec.unexpected_null("name")
         if version >= 13:
-            topic_id, = _u.unpack_from(data, at)
+            topic_id, = _read_u(data, at)
             at += 16
-        partition_data, at = codec.read_array(data, at, flexible, PartitionProduceData.read_from, version)
-        if partition_data is None:
-            raise codec.unexpected_null("partition_data")
+        partition_data_count, at = codec.read_count(data, at, flexible, "partition_data")
+        partition_data = []
+        for _ in range(partition_data_count):
+            partition_data_element, at = PartitionProduceData.read_from(data, at, version)
+            partition_data.append(partition_data_element)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, topic_id, partition_data), at
+        return TopicProduceData(name, topic_id, partition_data), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
         if version <= 12:
             codec.write_string(out, self.name, flexible)
         if version >= 13:
-            out += _u.pack(self.topic_id)
+            out += _write_u(self.topic_id)
         codec.write_length(out, self.partition_data, flexible)
         for partition_data_element in self.partition_data:
             partition_data_element.write_to(out, chunks, version)
         if version >= 9:
-            out.append(0)
+            out += b"\0"
 
 
 class PartitionProduceData(codec.Structure):
@@ -348,19 +370,19 @@ class PartitionProduceData(codec.Structure):
         self.index = index
         self.records = records
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionProduceData, int]:
         flexible = version >= 9
-        index, = _i.unpack_from(data, at)
+        index, = _read_i(data, at)
         at += 4
         records, at = codec.read_records(data, at, flexible)
         if version >= 9:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(index, records), at
+        return PartitionProduceData(index, records), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 9
-        out += _i.pack(self.index)
+        out += _write_i(self.index)
         codec.write_records(out, chunks, self.records, flexible)
         if version >= 9:
-            out.append(0)
+            out += b"\0"

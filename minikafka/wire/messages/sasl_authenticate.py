@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_q = Struct(">q")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
 
 
 class SaslAuthenticateResponse(codec.Message):
@@ -25,32 +29,32 @@ class SaslAuthenticateResponse(codec.Message):
         self.auth_bytes = auth_bytes
         self.session_lifetime_ms = session_lifetime_ms
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SaslAuthenticateResponse, int]:
         flexible = version >= 2
         session_lifetime_ms: int = 0
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         error_message, at = codec.read_string(data, at, flexible)
         auth_bytes, at = codec.read_bytes(data, at, flexible)
         if auth_bytes is None:
             raise codec.unexpected_null("auth_bytes")
         if version >= 1:
-            session_lifetime_ms, = _q.unpack_from(data, at)
+            session_lifetime_ms, = _read_q(data, at)
             at += 8
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(error_code, error_message, auth_bytes, session_lifetime_ms), at
+        return SaslAuthenticateResponse(error_code, error_message, auth_bytes, session_lifetime_ms), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_string(out, self.error_message, flexible)
         codec.write_bytes(out, self.auth_bytes, flexible)
         if version >= 1:
-            out += _q.pack(self.session_lifetime_ms)
+            out += _write_q(self.session_lifetime_ms)
         if version >= 2:
-            out.append(0)
+            out += b"\0"
 
 
 class SaslAuthenticateRequest(codec.RequestMessage[SaslAuthenticateResponse]):
@@ -64,18 +68,18 @@ class SaslAuthenticateRequest(codec.RequestMessage[SaslAuthenticateResponse]):
     def __init__(self, auth_bytes: bytes = b"") -> None:
         self.auth_bytes = auth_bytes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SaslAuthenticateRequest, int]:
         flexible = version >= 2
         auth_bytes, at = codec.read_bytes(data, at, flexible)
         if auth_bytes is None:
             raise codec.unexpected_null("auth_bytes")
         if version >= 2:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(auth_bytes), at
+        return SaslAuthenticateRequest(auth_bytes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 2
         codec.write_bytes(out, self.auth_bytes, flexible)
         if version >= 2:
-            out.append(0)
+            out += b"\0"

@@ -4,11 +4,13 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
 
 
 class SaslHandshakeResponse(codec.Message):
@@ -22,19 +24,19 @@ class SaslHandshakeResponse(codec.Message):
         self.error_code = error_code
         self.mechanisms = [] if mechanisms is codec.NEW_LIST else mechanisms
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SaslHandshakeResponse, int]:
         flexible = version >= 32767
-        error_code, = _h.unpack_from(data, at)
+        error_code, = _read_h(data, at)
         at += 2
         mechanisms, at = codec.read_array(data, at, flexible, codec.read_string_element, flexible)
         if mechanisms is None:
             raise codec.unexpected_null("mechanisms")
-        return cls(error_code, mechanisms), at
+        return SaslHandshakeResponse(error_code, mechanisms), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
-        out += _h.pack(self.error_code)
+        out += _write_h(self.error_code)
         codec.write_length(out, self.mechanisms, flexible)
         for mechanisms_element in self.mechanisms:
             codec.write_string(out, mechanisms_element, flexible)
@@ -51,13 +53,13 @@ class SaslHandshakeRequest(codec.RequestMessage[SaslHandshakeResponse]):
     def __init__(self, mechanism: str = "") -> None:
         self.mechanism = mechanism
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SaslHandshakeRequest, int]:
         flexible = version >= 32767
         mechanism, at = codec.read_string(data, at, flexible)
         if mechanism is None:
             raise codec.unexpected_null("mechanism")
-        return cls(mechanism), at
+        return SaslHandshakeRequest(mechanism), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767

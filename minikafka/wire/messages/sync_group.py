@@ -4,13 +4,19 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_ih = Struct(">ih")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class SyncGroupResponse(codec.Message):
@@ -27,17 +33,17 @@ class SyncGroupResponse(codec.Message):
         self.protocol_name = protocol_name
         self.assignment = assignment
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SyncGroupResponse, int]:
         flexible = version >= 4
         throttle_time_ms: int = 0
         protocol_type: str | None = None
         protocol_name: str | None = None
         if version >= 1:
-            throttle_time_ms, error_code = _ih.unpack_from(data, at)
+            throttle_time_ms, error_code = _read_ih(data, at)
             at += 6
         else:
-            error_code, = _h.unpack_from(data, at)
+            error_code, = _read_h(data, at)
             at += 2
         if version >= 5:
             protocol_type, at = codec.read_string(data, at, flexible)
@@ -48,21 +54,21 @@ class SyncGroupResponse(codec.Message):
             raise codec.unexpected_null("assignment")
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, protocol_type, protocol_name, assignment), at
+        return SyncGroupResponse(throttle_time_ms, error_code, protocol_type, protocol_name, assignment), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         if version >= 1:
-            out += _ih.pack(self.throttle_time_ms, self.error_code)
+            out += _write_ih(self.throttle_time_ms, self.error_code)
         else:
-            out += _h.pack(self.error_code)
+            out += _write_h(self.error_code)
         if version >= 5:
             codec.write_string(out, self.protocol_type, flexible)
         if version >= 5:
             codec.write_string(out, self.protocol_name, flexible)
         codec.write_bytes(out, self.assignment, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
@@ -82,8 +88,8 @@ class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
         self.protocol_name = protocol_name
         self.assignments = [] if assignments is codec.NEW_LIST else assignments
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SyncGroupRequest, int]:
         flexible = version >= 4
         group_instance_id: str | None = None
         protocol_type: str | None = None
@@ -91,7 +97,7 @@ class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
         group_id, at = codec.read_string(data, at, flexible)
         if group_id is None:
             raise codec.unexpected_null("group_id")
-        generation_id, = _i.unpack_from(data, at)
+        generation_id, = _read_i(data, at)
         at += 4
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
@@ -102,17 +108,19 @@ class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
             protocol_type, at = codec.read_string(data, at, flexible)
         if version >= 5:
             protocol_name, at = codec.read_string(data, at, flexible)
-        assignments, at = codec.read_array(data, at, flexible, SyncGroupRequestAssignment.read_from, version)
-        if assignments is None:
-            raise codec.unexpected_null("assignments")
+        assignments_count, at = codec.read_count(data, at, flexible, "assignments")
+        assignments = []
+        for _ in range(assignments_count):
+            assignments_element, at = SyncGroupRequestAssignment.read_from(data, at, version)
+            assignments.append(assignments_element)
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(group_id, generation_id, member_id, group_instance_id, protocol_type, protocol_name, assignments), at
+        return SyncGroupRequest(group_id, generation_id, member_id, group_instance_id, protocol_type, protocol_name, assignments), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.group_id, flexible)
-        out += _i.pack(self.generation_id)
+        out += _write_i(self.generation_id)
         codec.write_string(out, self.member_id, flexible)
         if version >= 3:
             codec.write_string(out, self.group_instance_id, flexible)
@@ -124,7 +132,7 @@ class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
         for assignments_element in self.assignments:
             assignments_element.write_to(out, chunks, version)
         if version >= 4:
-            out.append(0)
+            out += b"\0"
 
 
 class SyncGroupRequestAssignment(codec.Structure):
@@ -134,8 +142,8 @@ class SyncGroupRequestAssignment(codec.Structure):
         self.member_id = member_id
         self.assignment = assignment
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[SyncGroupRequestAssignment, int]:
         flexible = version >= 4
         member_id, at = codec.read_string(data, at, flexible)
         if member_id is None:
@@ -145,11 +153,11 @@ class SyncGroupRequestAssignment(codec.Structure):
             raise codec.unexpected_null("assignment")
         if version >= 4:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(member_id, assignment), at
+        return SyncGroupRequestAssignment(member_id, assignment), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 4
         codec.write_string(out, self.member_id, flexible)
         codec.write_bytes(out, self.assignment, flexible)
         if version >= 4:
-            out.append(0)
+            out += b"\0"

@@ -4,15 +4,25 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_h = Struct(">h")
-_i = Struct(">i")
-_q = Struct(">q")
-_qhib = Struct(">qhib")
-_qq = Struct(">qq")
+_h: Final = Struct(">h")
+_read_h: Final = _h.unpack_from
+_write_h: Final = _h.pack
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_qhib: Final = Struct(">qhib")
+_read_qhib: Final = _qhib.unpack_from
+_write_qhib: Final = _qhib.pack
+_qq: Final = Struct(">qq")
+_read_qq: Final = _qq.unpack_from
+_write_qq: Final = _qq.pack
 
 
 class TransactionLogKey(codec.Message):
@@ -25,13 +35,13 @@ class TransactionLogKey(codec.Message):
     def __init__(self, transactional_id: str = "") -> None:
         self.transactional_id = transactional_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TransactionLogKey, int]:
         flexible = version >= 32767
         transactional_id, at = codec.read_string(data, at, flexible)
         if transactional_id is None:
             raise codec.unexpected_null("transactional_id")
-        return cls(transactional_id), at
+        return TransactionLogKey(transactional_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 32767
@@ -58,58 +68,58 @@ class TransactionLogValue(codec.Message):
         self.transaction_start_timestamp_ms = transaction_start_timestamp_ms
         self.client_transaction_version = client_transaction_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TransactionLogValue, int]:
         flexible = version >= 1
         previous_producer_id: int = -1
         next_producer_id: int = -1
         next_producer_epoch: int = -1
         client_transaction_version: int = 0
-        producer_id, producer_epoch, transaction_timeout_ms, transaction_status = _qhib.unpack_from(data, at)
+        producer_id, producer_epoch, transaction_timeout_ms, transaction_status = _read_qhib(data, at)
         at += 15
         transaction_partitions, at = codec.read_array(data, at, flexible, PartitionsSchema.read_from, version)
-        transaction_last_update_timestamp_ms, transaction_start_timestamp_ms = _qq.unpack_from(data, at)
+        transaction_last_update_timestamp_ms, transaction_start_timestamp_ms = _read_qq(data, at)
         at += 16
         if version >= 1:
             if data[at]:
                 tags, at = codec.read_tags(data, at, 4)
                 if 0 in tags:
-                    previous_producer_id, = _q.unpack_from(tags[0], 0)
+                    previous_producer_id, = _read_q(tags[0], 0)
                 if 1 in tags:
-                    next_producer_id, = _q.unpack_from(tags[1], 0)
+                    next_producer_id, = _read_q(tags[1], 0)
                 if 2 in tags:
-                    client_transaction_version, = _h.unpack_from(tags[2], 0)
+                    client_transaction_version, = _read_h(tags[2], 0)
                 if 3 in tags:
-                    next_producer_epoch, = _h.unpack_from(tags[3], 0)
+                    next_producer_epoch, = _read_h(tags[3], 0)
             else:
                 at += 1
-        return cls(producer_id, previous_producer_id, next_producer_id, producer_epoch, next_producer_epoch, transaction_timeout_ms, transaction_status, transaction_partitions, transaction_last_update_timestamp_ms, transaction_start_timestamp_ms, client_transaction_version), at
+        return TransactionLogValue(producer_id, previous_producer_id, next_producer_id, producer_epoch, next_producer_epoch, transaction_timeout_ms, transaction_status, transaction_partitions, transaction_last_update_timestamp_ms, transaction_start_timestamp_ms, client_transaction_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _qhib.pack(self.producer_id, self.producer_epoch, self.transaction_timeout_ms, self.transaction_status)
+        out += _write_qhib(self.producer_id, self.producer_epoch, self.transaction_timeout_ms, self.transaction_status)
         codec.write_length(out, self.transaction_partitions, flexible)
         for transaction_partitions_element in self.transaction_partitions or ():
             transaction_partitions_element.write_to(out, chunks, version)
-        out += _qq.pack(self.transaction_last_update_timestamp_ms, self.transaction_start_timestamp_ms)
+        out += _write_qq(self.transaction_last_update_timestamp_ms, self.transaction_start_timestamp_ms)
         if version >= 1:
-            tags = {}
-            if self.previous_producer_id != -1:
-                tags[0] = tagged = bytearray()
-                tagged += _q.pack(self.previous_producer_id)
-            if self.next_producer_id != -1:
-                tags[1] = tagged = bytearray()
-                tagged += _q.pack(self.next_producer_id)
-            if self.client_transaction_version != 0:
-                tags[2] = tagged = bytearray()
-                tagged += _h.pack(self.client_transaction_version)
-            if self.next_producer_epoch != -1:
-                tags[3] = tagged = bytearray()
-                tagged += _h.pack(self.next_producer_epoch)
-            if tags:
+            if self.previous_producer_id != -1 or self.next_producer_id != -1 or self.client_transaction_version != 0 or self.next_producer_epoch != -1:
+                tags = {}
+                if self.previous_producer_id != -1:
+                    tags[0] = tagged = bytearray()
+                    tagged += _write_q(self.previous_producer_id)
+                if self.next_producer_id != -1:
+                    tags[1] = tagged = bytearray()
+                    tagged += _write_q(self.next_producer_id)
+                if self.client_transaction_version != 0:
+                    tags[2] = tagged = bytearray()
+                    tagged += _write_h(self.client_transaction_version)
+                if self.next_producer_epoch != -1:
+                    tags[3] = tagged = bytearray()
+                    tagged += _write_h(self.next_producer_epoch)
                 codec.write_tags(out, tags)
             else:
-                out.append(0)
+                out += b"\0"
 
 
 class PartitionsSchema(codec.Structure):
@@ -119,8 +129,8 @@ class PartitionsSchema(codec.Structure):
         self.topic = topic
         self.partition_ids = [] if partition_ids is codec.NEW_LIST else partition_ids
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[PartitionsSchema, int]:
         flexible = version >= 1
         topic, at = codec.read_string(data, at, flexible)
         if topic is None:
@@ -130,13 +140,13 @@ class PartitionsSchema(codec.Structure):
             raise codec.unexpected_null("partition_ids")
         if version >= 1:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(topic, partition_ids), at
+        return PartitionsSchema(topic, partition_ids), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.topic, flexible)
         codec.write_length(out, self.partition_ids, flexible)
         for partition_ids_element in self.partition_ids:
-            out += _i.pack(partition_ids_element)
+            out += _write_i(partition_ids_element)
         if version >= 1:
-            out.append(0)
+            out += b"\0"

@@ -4,16 +4,28 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
-_iq = Struct(">iq")
-_iqi = Struct(">iqi")
-_qh = Struct(">qh")
-_qhi = Struct(">qhi")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_iq: Final = Struct(">iq")
+_read_iq: Final = _iq.unpack_from
+_write_iq: Final = _iq.pack
+_iqi: Final = Struct(">iqi")
+_read_iqi: Final = _iqi.unpack_from
+_write_iqi: Final = _iqi.pack
+_qh: Final = Struct(">qh")
+_read_qh: Final = _qh.unpack_from
+_write_qh: Final = _qh.pack
+_qhi: Final = Struct(">qhi")
+_read_qhi: Final = _qhi.unpack_from
+_write_qhi: Final = _qhi.pack
 
 
 class TxnOffsetCommitResponse(codec.Message):
@@ -27,26 +39,28 @@ class TxnOffsetCommitResponse(codec.Message):
         self.throttle_time_ms = throttle_time_ms
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TxnOffsetCommitResponse, int]:
         flexible = version >= 3
-        throttle_time_ms, = _i.unpack_from(data, at)
+        throttle_time_ms, = _read_i(data, at)
         at += 4
-        topics, at = codec.read_array(data, at, flexible, TxnOffsetCommitResponseTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = TxnOffsetCommitResponseTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, topics), at
+        return TxnOffsetCommitResponse(throttle_time_ms, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
-        out += _i.pack(self.throttle_time_ms)
+        out += _write_i(self.throttle_time_ms)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class TxnOffsetCommitResponseTopic(codec.Structure):
@@ -56,18 +70,20 @@ class TxnOffsetCommitResponseTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TxnOffsetCommitResponseTopic, int]:
         flexible = version >= 3
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, TxnOffsetCommitResponsePartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = TxnOffsetCommitResponsePartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return TxnOffsetCommitResponseTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -76,7 +92,7 @@ class TxnOffsetCommitResponseTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class TxnOffsetCommitResponsePartition(codec.Structure):
@@ -86,18 +102,18 @@ class TxnOffsetCommitResponsePartition(codec.Structure):
         self.partition_index = partition_index
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TxnOffsetCommitResponsePartition, int]:
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code), at
+        return TxnOffsetCommitResponsePartition(partition_index, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.error_code)
+        out += _write_ih(self.partition_index, self.error_code)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
@@ -118,8 +134,8 @@ class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
         self.group_instance_id = group_instance_id
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TxnOffsetCommitRequest, int]:
         flexible = version >= 3
         generation_id: int = -1
         member_id: str | None
@@ -132,10 +148,10 @@ class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
         if group_id is None:
             raise codec.unexpected_null("group_id")
         if version >= 3:
-            producer_id, producer_epoch, generation_id = _qhi.unpack_from(data, at)
+            producer_id, producer_epoch, generation_id = _read_qhi(data, at)
             at += 14
         else:
-            producer_id, producer_epoch = _qh.unpack_from(data, at)
+            producer_id, producer_epoch = _read_qh(data, at)
             at += 10
         if version >= 3:
             member_id, at = codec.read_string(data, at, flexible)
@@ -143,21 +159,23 @@ class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
                 raise codec.unexpected_null("member_id")
         if version >= 3:
             group_instance_id, at = codec.read_string(data, at, flexible)
-        topics, at = codec.read_array(data, at, flexible, TxnOffsetCommitRequestTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = TxnOffsetCommitRequestTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(transactional_id, group_id, producer_id, producer_epoch, generation_id, member_id, group_instance_id, topics), at
+        return TxnOffsetCommitRequest(transactional_id, group_id, producer_id, producer_epoch, generation_id, member_id, group_instance_id, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         codec.write_string(out, self.transactional_id, flexible)
         codec.write_string(out, self.group_id, flexible)
         if version >= 3:
-            out += _qhi.pack(self.producer_id, self.producer_epoch, self.generation_id)
+            out += _write_qhi(self.producer_id, self.producer_epoch, self.generation_id)
         else:
-            out += _qh.pack(self.producer_id, self.producer_epoch)
+            out += _write_qh(self.producer_id, self.producer_epoch)
         if version >= 3:
             codec.write_string(out, self.member_id, flexible)
         if version >= 3:
@@ -166,7 +184,7 @@ class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class TxnOffsetCommitRequestTopic(codec.Structure):
@@ -176,18 +194,20 @@ class TxnOffsetCommitRequestTopic(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TxnOffsetCommitRequestTopic, int]:
         flexible = version >= 3
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, TxnOffsetCommitRequestPartition.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = TxnOffsetCommitRequestPartition.read_from(data, at, version)
+            partitions.append(partitions_element)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return TxnOffsetCommitRequestTopic(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
@@ -196,7 +216,7 @@ class TxnOffsetCommitRequestTopic(codec.Structure):
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
         if version >= 3:
-            out.append(0)
+            out += b"\0"
 
 
 class TxnOffsetCommitRequestPartition(codec.Structure):
@@ -208,27 +228,27 @@ class TxnOffsetCommitRequestPartition(codec.Structure):
         self.committed_leader_epoch = committed_leader_epoch
         self.committed_metadata = committed_metadata
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[TxnOffsetCommitRequestPartition, int]:
         flexible = version >= 3
         committed_leader_epoch: int = -1
         if version >= 2:
-            partition_index, committed_offset, committed_leader_epoch = _iqi.unpack_from(data, at)
+            partition_index, committed_offset, committed_leader_epoch = _read_iqi(data, at)
             at += 16
         else:
-            partition_index, committed_offset = _iq.unpack_from(data, at)
+            partition_index, committed_offset = _read_iq(data, at)
             at += 12
         committed_metadata, at = codec.read_string(data, at, flexible)
         if version >= 3:
             at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, committed_offset, committed_leader_epoch, committed_metadata), at
+        return TxnOffsetCommitRequestPartition(partition_index, committed_offset, committed_leader_epoch, committed_metadata), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 3
         if version >= 2:
-            out += _iqi.pack(self.partition_index, self.committed_offset, self.committed_leader_epoch)
+            out += _write_iqi(self.partition_index, self.committed_offset, self.committed_leader_epoch)
         else:
-            out += _iq.pack(self.partition_index, self.committed_offset)
+            out += _write_iq(self.partition_index, self.committed_offset)
         codec.write_string(out, self.committed_metadata, flexible)
         if version >= 3:
-            out.append(0)
+            out += b"\0"

@@ -4,12 +4,16 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ih = Struct(">ih")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
 
 
 class UnregisterBrokerResponse(codec.Message):
@@ -24,20 +28,20 @@ class UnregisterBrokerResponse(codec.Message):
         self.error_code = error_code
         self.error_message = error_message
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[UnregisterBrokerResponse, int]:
         flexible = version >= 0
-        throttle_time_ms, error_code = _ih.unpack_from(data, at)
+        throttle_time_ms, error_code = _read_ih(data, at)
         at += 6
         error_message, at = codec.read_string(data, at, flexible)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(throttle_time_ms, error_code, error_message), at
+        return UnregisterBrokerResponse(throttle_time_ms, error_code, error_message), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 0
-        out += _ih.pack(self.throttle_time_ms, self.error_code)
+        out += _write_ih(self.throttle_time_ms, self.error_code)
         codec.write_string(out, self.error_message, flexible)
-        out.append(0)
+        out += b"\0"
 
 
 class UnregisterBrokerRequest(codec.RequestMessage[UnregisterBrokerResponse]):
@@ -51,13 +55,13 @@ class UnregisterBrokerRequest(codec.RequestMessage[UnregisterBrokerResponse]):
     def __init__(self, broker_id: int = 0) -> None:
         self.broker_id = broker_id
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        broker_id, = _i.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[UnregisterBrokerRequest, int]:
+        broker_id, = _read_i(data, at)
         at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(broker_id), at
+        return UnregisterBrokerRequest(broker_id), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _i.pack(self.broker_id)
-        out.append(0)
+        out += _write_i(self.broker_id)
+        out += b"\0"

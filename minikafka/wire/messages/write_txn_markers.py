@@ -4,15 +4,25 @@
 from __future__ import annotations
 
 from struct import Struct
-from typing import Self
+from typing import Final
 
 from minikafka.wire import codec
 
-_i = Struct(">i")
-_ib = Struct(">ib")
-_ih = Struct(">ih")
-_q = Struct(">q")
-_qht = Struct(">qh?")
+_i: Final = Struct(">i")
+_read_i: Final = _i.unpack_from
+_write_i: Final = _i.pack
+_ib: Final = Struct(">ib")
+_read_ib: Final = _ib.unpack_from
+_write_ib: Final = _ib.pack
+_ih: Final = Struct(">ih")
+_read_ih: Final = _ih.unpack_from
+_write_ih: Final = _ih.pack
+_q: Final = Struct(">q")
+_read_q: Final = _q.unpack_from
+_write_q: Final = _q.pack
+_qht: Final = Struct(">qh?")
+_read_qht: Final = _qht.unpack_from
+_write_qht: Final = _qht.pack
 
 
 class WriteTxnMarkersResponse(codec.Message):
@@ -25,21 +35,23 @@ class WriteTxnMarkersResponse(codec.Message):
     def __init__(self, markers: list[WritableTxnMarkerResult] = codec.NEW_LIST) -> None:
         self.markers = [] if markers is codec.NEW_LIST else markers
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WriteTxnMarkersResponse, int]:
         flexible = version >= 1
-        markers, at = codec.read_array(data, at, flexible, WritableTxnMarkerResult.read_from, version)
-        if markers is None:
-            raise codec.unexpected_null("markers")
+        markers_count, at = codec.read_count(data, at, flexible, "markers")
+        markers = []
+        for _ in range(markers_count):
+            markers_element, at = WritableTxnMarkerResult.read_from(data, at, version)
+            markers.append(markers_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(markers), at
+        return WriteTxnMarkersResponse(markers), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_length(out, self.markers, flexible)
         for markers_element in self.markers:
             markers_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class WritableTxnMarkerResult(codec.Structure):
@@ -49,24 +61,26 @@ class WritableTxnMarkerResult(codec.Structure):
         self.producer_id = producer_id
         self.topics = [] if topics is codec.NEW_LIST else topics
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WritableTxnMarkerResult, int]:
         flexible = version >= 1
-        producer_id, = _q.unpack_from(data, at)
+        producer_id, = _read_q(data, at)
         at += 8
-        topics, at = codec.read_array(data, at, flexible, WritableTxnMarkerTopicResult.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = WritableTxnMarkerTopicResult.read_from(data, at, version)
+            topics.append(topics_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(producer_id, topics), at
+        return WritableTxnMarkerResult(producer_id, topics), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _q.pack(self.producer_id)
+        out += _write_q(self.producer_id)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class WritableTxnMarkerTopicResult(codec.Structure):
@@ -76,17 +90,19 @@ class WritableTxnMarkerTopicResult(codec.Structure):
         self.name = name
         self.partitions = [] if partitions is codec.NEW_LIST else partitions
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WritableTxnMarkerTopicResult, int]:
         flexible = version >= 1
         name, at = codec.read_string(data, at, flexible)
         if name is None:
             raise codec.unexpected_null("name")
-        partitions, at = codec.read_array(data, at, flexible, WritableTxnMarkerPartitionResult.read_from, version)
-        if partitions is None:
-            raise codec.unexpected_null("partitions")
+        partitions_count, at = codec.read_count(data, at, flexible, "partitions")
+        partitions = []
+        for _ in range(partitions_count):
+            partitions_element, at = WritableTxnMarkerPartitionResult.read_from(data, at, version)
+            partitions.append(partitions_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partitions), at
+        return WritableTxnMarkerTopicResult(name, partitions), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
@@ -94,7 +110,7 @@ class WritableTxnMarkerTopicResult(codec.Structure):
         codec.write_length(out, self.partitions, flexible)
         for partitions_element in self.partitions:
             partitions_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class WritableTxnMarkerPartitionResult(codec.Structure):
@@ -104,16 +120,16 @@ class WritableTxnMarkerPartitionResult(codec.Structure):
         self.partition_index = partition_index
         self.error_code = error_code
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
-        partition_index, error_code = _ih.unpack_from(data, at)
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WritableTxnMarkerPartitionResult, int]:
+        partition_index, error_code = _read_ih(data, at)
         at += 6
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(partition_index, error_code), at
+        return WritableTxnMarkerPartitionResult(partition_index, error_code), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
-        out += _ih.pack(self.partition_index, self.error_code)
-        out.append(0)
+        out += _write_ih(self.partition_index, self.error_code)
+        out += b"\0"
 
 
 class WriteTxnMarkersRequest(codec.RequestMessage[WriteTxnMarkersResponse]):
@@ -127,21 +143,23 @@ class WriteTxnMarkersRequest(codec.RequestMessage[WriteTxnMarkersResponse]):
     def __init__(self, markers: list[WritableTxnMarker] = codec.NEW_LIST) -> None:
         self.markers = [] if markers is codec.NEW_LIST else markers
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WriteTxnMarkersRequest, int]:
         flexible = version >= 1
-        markers, at = codec.read_array(data, at, flexible, WritableTxnMarker.read_from, version)
-        if markers is None:
-            raise codec.unexpected_null("markers")
+        markers_count, at = codec.read_count(data, at, flexible, "markers")
+        markers = []
+        for _ in range(markers_count):
+            markers_element, at = WritableTxnMarker.read_from(data, at, version)
+            markers.append(markers_element)
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(markers), at
+        return WriteTxnMarkersRequest(markers), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_length(out, self.markers, flexible)
         for markers_element in self.markers:
             markers_element.write_to(out, chunks, version)
-        out.append(0)
+        out += b"\0"
 
 
 class WritableTxnMarker(codec.Structure):
@@ -155,35 +173,37 @@ class WritableTxnMarker(codec.Structure):
         self.coordinator_epoch = coordinator_epoch
         self.transaction_version = transaction_version
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WritableTxnMarker, int]:
         flexible = version >= 1
         transaction_version: int = 0
-        producer_id, producer_epoch, transaction_result = _qht.unpack_from(data, at)
+        producer_id, producer_epoch, transaction_result = _read_qht(data, at)
         at += 11
-        topics, at = codec.read_array(data, at, flexible, WritableTxnMarkerTopic.read_from, version)
-        if topics is None:
-            raise codec.unexpected_null("topics")
+        topics_count, at = codec.read_count(data, at, flexible, "topics")
+        topics = []
+        for _ in range(topics_count):
+            topics_element, at = WritableTxnMarkerTopic.read_from(data, at, version)
+            topics.append(topics_element)
         if version >= 2:
-            coordinator_epoch, transaction_version = _ib.unpack_from(data, at)
+            coordinator_epoch, transaction_version = _read_ib(data, at)
             at += 5
         else:
-            coordinator_epoch, = _i.unpack_from(data, at)
+            coordinator_epoch, = _read_i(data, at)
             at += 4
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(producer_id, producer_epoch, transaction_result, topics, coordinator_epoch, transaction_version), at
+        return WritableTxnMarker(producer_id, producer_epoch, transaction_result, topics, coordinator_epoch, transaction_version), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
-        out += _qht.pack(self.producer_id, self.producer_epoch, self.transaction_result)
+        out += _write_qht(self.producer_id, self.producer_epoch, self.transaction_result)
         codec.write_length(out, self.topics, flexible)
         for topics_element in self.topics:
             topics_element.write_to(out, chunks, version)
         if version >= 2:
-            out += _ib.pack(self.coordinator_epoch, self.transaction_version)
+            out += _write_ib(self.coordinator_epoch, self.transaction_version)
         else:
-            out += _i.pack(self.coordinator_epoch)
-        out.append(0)
+            out += _write_i(self.coordinator_epoch)
+        out += b"\0"
 
 
 class WritableTxnMarkerTopic(codec.Structure):
@@ -193,8 +213,8 @@ class WritableTxnMarkerTopic(codec.Structure):
         self.name = name
         self.partition_indexes = [] if partition_indexes is codec.NEW_LIST else partition_indexes
 
-    @classmethod
-    def read_from(cls, data: memoryview, at: int, version: int) -> tuple[Self, int]:
+    @staticmethod
+    def read_from(data: memoryview, at: int, version: int) -> tuple[WritableTxnMarkerTopic, int]:
         flexible = version >= 1
         name, at = codec.read_string(data, at, flexible)
         if name is None:
@@ -203,12 +223,12 @@ class WritableTxnMarkerTopic(codec.Structure):
         if partition_indexes is None:
             raise codec.unexpected_null("partition_indexes")
         at = codec.skip_tags(data, at) if data[at] else at + 1
-        return cls(name, partition_indexes), at
+        return WritableTxnMarkerTopic(name, partition_indexes), at
 
     def write_to(self, out: bytearray, chunks: list[codec.Chunk], version: int) -> None:
         flexible = version >= 1
         codec.write_string(out, self.name, flexible)
         codec.write_length(out, self.partition_indexes, flexible)
         for partition_indexes_element in self.partition_indexes:
-            out += _i.pack(partition_indexes_element)
-        out.append(0)
+            out += _write_i(partition_indexes_element)
+        out += b"\0"
