@@ -5,6 +5,9 @@ machine with no C compiler loses speed and nothing else. `minikafka --version` s
 """
 
 import os
+import shlex
+import subprocess
+import sysconfig
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -36,6 +39,7 @@ class CompileIfPossible(build_ext):
         if self.editable_mode or self.inplace or os.environ.get("MINIKAFKA_PURE_PYTHON") == "1":
             return  # A compiled module in the checkout would hide every edit to its source.
         try:
+            self.require_compiler()
             from mypyc.build import mypycify
 
             options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
@@ -56,6 +60,12 @@ class CompileIfPossible(build_ext):
             for pattern in "*.so", "*.pyd":
                 for path in Path(self.build_lib).rglob(pattern):
                     path.unlink()
+
+    def require_compiler(self):
+        """Before mypyc spends a quarter of a minute on writing C."""
+        compiler = os.environ.get("CC") or sysconfig.get_config_var("CC")
+        if compiler:
+            subprocess.run([*shlex.split(compiler), "--version"], check=True, capture_output=True)
 
 
 class CompileOnEveryCore(build_ext):

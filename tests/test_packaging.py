@@ -1,18 +1,15 @@
-"""What users install: a wheel built from the sdist, with and without a C compiler."""
+"""What users without a C compiler install. `./run-tests --compiled` tests what the others do."""
 
 import os
 import shutil
 import subprocess
 import sys
-import sysconfig
 import zipfile
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-COMPILER = (sysconfig.get_config_var("CC") or "cc").split()[0]
-needs_compiler = pytest.mark.skipif(not shutil.which(COMPILER), reason="there is no C compiler")
 WRITE_A_RECORD = """
 from confluent_kafka import Producer
 from minikafka import Cluster
@@ -52,13 +49,9 @@ def source(sdist, tmp_path):
     return tmp_path / sdist.name.removesuffix(".tar.gz")
 
 
-@pytest.mark.parametrize(
-    ("compiler", "form"),
-    [pytest.param(COMPILER, "compiled", marks=needs_compiler), ("false", "pure Python")],
-)
-def test_the_wheel_is_whole_and_runs_a_cluster(source, tmp_path, compiler, form):
+def test_the_wheel_is_whole_and_runs_a_cluster(source, tmp_path):
     site = tmp_path / "site"
-    with zipfile.ZipFile(build("wheel", source, CC=compiler)) as wheel:
+    with zipfile.ZipFile(build("wheel", source, CC="false")) as wheel:
         wheel.extractall(site)
         names = set(wheel.namelist())
 
@@ -68,7 +61,7 @@ def test_the_wheel_is_whole_and_runs_a_cluster(source, tmp_path, compiler, form)
         for path in (ROOT / "minikafka").rglob("*.*")
         if path.suffix != ".pyc"
     }
-    assert form in python("-m", "minikafka", "--version", cwd=site)
+    assert "pure Python" in python("-m", "minikafka", "--version", cwd=site)
     assert python("-c", WRITE_A_RECORD, cwd=site) == "b'paid'\n"
 
 

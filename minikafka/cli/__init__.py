@@ -1,6 +1,7 @@
 """The `minikafka` command. Each subcommand is a module, loaded only when it is asked for."""
 
 import argparse
+import gc
 import os
 import signal
 import sys
@@ -26,6 +27,7 @@ def main() -> None:
         # These install handlers of their own before they have anything to clean up.
         for number in signal.SIGINT, signal.SIGTERM:
             signal.signal(number, lambda *_: os._exit(0))
+        gc.disable()  # Until their modules are loaded, none of which is garbage.
     parser = argparse.ArgumentParser(
         prog="minikafka", description="A replicated Kafka cluster that starts in a blink."
     )

@@ -10,7 +10,7 @@ from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from crc32c import crc32c
+from google_crc32c import value as crc32c
 
 from minikafka.host.logger import printable
 from minikafka.log import producer_snapshots

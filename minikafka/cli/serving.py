@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import logging
 import resource
 from collections.abc import Collection, Iterable
@@ -31,6 +32,8 @@ def add_common_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def prepare_process(log_level: str) -> None:
+    gc.freeze()
+    gc.enable()
     handler = logging.StreamHandler()
     handler.setFormatter(
         logging.Formatter(

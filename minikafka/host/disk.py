@@ -1,7 +1,8 @@
 """Files as a log needs them: appended to, read by position, cut short, and rarely synced.
 
-Writes go to the page cache on the event loop, which takes microseconds. Only fsync is slow, and it
-runs in a thread. Each file knows how much of it is synced, which is what a power cut would leave.
+Writes go to the page cache on the event loop, which takes microseconds. An fsync is slow, and so is
+a large read of old data; both run in a thread. Each file knows how much of it is synced, which is
+what a power cut would leave.
 """
 
 import asyncio
@@ -9,6 +10,7 @@ import contextlib
 import errno
 import os
 import shutil
+import sys
 from collections.abc import Awaitable
 from typing import Final
 
@@ -184,7 +186,7 @@ class File:
 class FileSlice:
     """Part of a file, which the kernel can send to a socket without our reading it."""
 
-    __slots__ = ("_descriptor", "_file", "_position", "_size", "_truncations")
+    __slots__ = ("_cached", "_descriptor", "_file", "_position", "_size", "_truncations")
 
     def __init__(self, file: File, descriptor: "Descriptor", position: int, size: int) -> None:
         self._file = file
@@ -192,6 +194,7 @@ class FileSlice:
         self._position = position
         self._size = size
         self._truncations = file.truncations
+        self._cached = False
 
     def __len__(self) -> int:
         return self._size
@@ -202,6 +205,24 @@ class FileSlice:
         if len(data) < size:
             raise OSError(errno.EIO, "The file is shorter than it was", self._file.path)
         return data
+
+    def is_cached(self) -> bool:
+        """Whether its end is in the page cache. Only Linux can tell, and not on every volume."""
+        if sys.platform == "linux" and not self._cached:
+            last = self._position + self._size - 1
+            try:
+                os.preadv(self._descriptor.number, [bytearray(1)], last, os.RWF_NOWAIT)
+            except OSError as error:
+                return error.errno != errno.EAGAIN
+        return True
+
+    def load(self) -> None:
+        """In a thread: bring it into the page cache, with the start of what will be read next."""
+        end = self._position + self._size
+        with contextlib.suppress(OSError):  # The send will meet it too.
+            for position in range(self._position, end + MIN_SLICE_BYTES, MIN_SLICE_BYTES):
+                os.pread(self._descriptor.number, MIN_SLICE_BYTES, position)
+        self._cached = True
 
     def send(self, socket_number: int) -> int:
         return os.sendfile(socket_number, self._intact_descriptor(), self._position, self._size)

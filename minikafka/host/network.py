@@ -121,7 +121,7 @@ def bind(address: str, port: int) -> socket.socket:
 class Socket(asyncio.BufferedProtocol):
     def __init__(self, network: Network, attach: Callable[[Socket], Receiver]) -> None:
         self.closed = False
-        self._buffer_full = False
+        self._buffer_full = self._awaits_disk = False
         self._network = network
         self._host = network.host
         self._attach = attach
@@ -177,31 +177,43 @@ class Socket(asyncio.BufferedProtocol):
     def _drain(self) -> None:
         """Write until the peer falls behind. What is left stays in files, and costs no memory."""
         try:
-            while self._unsent and not (self._buffer_full or self.closed):
-                chunk = self._unsent.popleft()
-                sent = self._send_directly(chunk)
-                if sent == len(chunk):
-                    continue
+            while self._unsent and not (self._buffer_full or self._awaits_disk or self.closed):
+                chunk = self._unsent[0]
                 if isinstance(chunk, FileSlice):
-                    chunk.skip(sent)
-                    piece = chunk.read(2 * SEND_BUFFER_BYTES)
-                    chunk.skip(len(piece))
-                    if len(chunk):
-                        self._unsent.appendleft(chunk)
-                    self._transport.write(piece)
+                    self._send_from_file(chunk)
                 else:
-                    self._transport.write(memoryview(cast("bytes", chunk))[sent:])
+                    self._unsent.popleft()
+                    view = memoryview(cast("bytes | bytearray | memoryview", chunk))
+                    if (sent := self._send_directly(view)) < len(view):
+                        self._transport.write(view[sent:])
         except OSError:
             self.abort()
 
-    def _send_directly(self, chunk: Chunk) -> int:
+    def _send_from_file(self, chunk: FileSlice) -> None:
+        if not chunk.is_cached():  # Waiting for the disk here would stall every other client.
+            self._awaits_disk = True
+            self._host.loop.run_in_executor(None, chunk.load).add_done_callback(self._on_loaded)
+            return
+        chunk.skip(self._send_directly(chunk))
+        if len(chunk):  # The kernel is full. Only the transport can tell us when it no longer is.
+            piece = chunk.read(2 * SEND_BUFFER_BYTES)
+            chunk.skip(len(piece))
+            self._transport.write(piece)
+        if not len(chunk):
+            self._unsent.popleft()
+
+    def _on_loaded(self, _: object) -> None:
+        self._awaits_disk = False
+        self._host.run(self._resume_writing)
+
+    def _send_directly(self, chunk: memoryview | FileSlice) -> int:
         """uvloop has no sendfile, so write past the transport while it has nothing queued."""
         if self._transport.get_write_buffer_size() or self._transport.is_closing():
             return 0
         try:
             if isinstance(chunk, FileSlice):
                 return chunk.send(self._number)
-            return os.write(self._number, cast("bytes", chunk))
+            return os.write(self._number, chunk)
         except BlockingIOError:
             return 0
 

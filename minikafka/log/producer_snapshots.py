@@ -6,7 +6,7 @@ at a restart. We write a row for each batch; a reader that keeps only the last s
 
 from struct import Struct
 
-from crc32c import crc32c
+from google_crc32c import value as crc32c
 
 from minikafka.host import Host
 from minikafka.log.producer_state import BatchMetadata, ProducerState, ProducerStateManager

@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from struct import Struct
 from typing import Final
 
-from crc32c import crc32c
+from google_crc32c import value as crc32c
 
 from minikafka.config import LogConfig
 from minikafka.host import File, Host
@@ -244,9 +244,8 @@ class LogSegment:
             self._host.disk.write_file(f"{self._stem}.seal", self._with_checksum(facts))
 
     def _with_checksum(self, facts: bytes) -> bytes:
-        checksum = crc32c(facts)
-        for file in self.files()[1:]:
-            checksum = crc32c(file.read(0, file.size), checksum)
+        indexes = [file.read(0, file.size) for file in self.files()[1:]]
+        checksum: int = crc32c(b"".join([facts, *indexes]))
         return facts + checksum.to_bytes(4)
 
     async def sync(self, *, sealed: bool) -> None:

@@ -22,7 +22,7 @@ from typing import Any
 from minikafka.config.setting import quote
 from minikafka.host import Host
 from minikafka.metadata.image import MetadataImage
-from minikafka.network.frames import SIZE
+from minikafka.network.frames import SIZE_BYTES
 from minikafka.network.socket_server import Connection
 from minikafka.security.mechanisms import AuthenticationError, SaslServer, server_factory
 from minikafka.security.settings import ListenerSettings
@@ -113,7 +113,7 @@ class SaslServerAuthenticator:
         except AuthenticationError as error:
             self._refuse(str(error), [])
         else:
-            self._connection.socket.send([SIZE.pack(len(token)) + token])
+            self._connection.socket.send([len(token).to_bytes(SIZE_BYTES) + token])
         return True
 
     def _watch_session(self, frame: memoryview) -> bool:

@@ -14,7 +14,7 @@ from collections.abc import Iterator, Sequence
 from struct import Struct
 from typing import Final, NamedTuple
 
-from crc32c import crc32c
+from google_crc32c import value as crc32c
 
 from minikafka.wire.compression import Compression, compress, decompress
 from minikafka.wire.record_walk import VARINT_BYTES, VARLONG_BYTES, read_varint

@@ -10,7 +10,7 @@ from collections import deque
 from struct import Struct
 from typing import NamedTuple
 
-from crc32c import crc32c
+import google_crc32c
 
 from minikafka.lab.bench.batches import Batch, Shape, build_batches
 from minikafka.lab.bench.connection import TIMEOUT_MS, BenchError, Connection, check, wait_until
@@ -159,7 +159,7 @@ class Producer:
         offset = self.end_offset
         sequence = offset & MAX_INT32 if self._id >= 0 else -1
         PRODUCER.pack_into(header, PRODUCER_POSITION, self._id, self._epoch, sequence)
-        crc = crc32c(payload, crc32c(header[CRC_START:]))
+        crc = google_crc32c.extend(google_crc32c.value(header[CRC_START:]), payload)
         CRC.pack_into(header, CRC_POSITION, crc)
         self.sent.append((offset, crc))
         self.in_flight.append(offset)
