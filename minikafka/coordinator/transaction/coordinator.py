@@ -103,7 +103,7 @@ class TransactionCoordinator:
     ) -> None:
         patience_ms = LEADER_PATIENCE_MS if by_leader else PATIENCE_MS
         shard = await self._shard_when_free(transactional_id, patience_ms)
-        # Before the producer is checked: after its last epoch, it is ahead of us until we are free.
+        # First, or a producer that has just been given its next id would be taken for a stranger.
         if shard.is_busy(transactional_id):
             raise KafkaError(Errors.CONCURRENT_TRANSACTIONS)
         transaction = _owned(shard, transactional_id, producer)
@@ -114,6 +114,7 @@ class TransactionCoordinator:
     async def end_transaction(
         self, transactional_id: str, producer: Producer, commit: bool
     ) -> None:
+        """End a transaction of the older protocol, whose epoch goes on."""
         shard = await self._shard_when_free(transactional_id)
         transaction = _owned(shard, transactional_id, producer)
         if transactional_id in shard.writing:

@@ -51,12 +51,16 @@ RELAYED_ERRORS = {
 class Verdicts:
     """Where a producer may append to its transaction."""
 
-    def __init__(self, codes: dict[Partition, Errors]) -> None:
+    def __init__(
+        self, codes: dict[Partition, Errors], reword: Callable[[Errors], Errors] = lambda code: code
+    ) -> None:
         self.codes = codes
+        self._reword = reword
 
     def check(self, partition: Partition) -> None:
         if code := self.codes.get(partition, Errors.NOT_LEADER_OR_FOLLOWER):
-            raise KafkaError(code, f"Cannot confirm that {partition.key} is in the transaction.")
+            message = f"Cannot confirm that {partition.key} is in the transaction: {code.name}."
+            raise KafkaError(self._reword(code), message)
 
 
 class TransactionVerifier:
@@ -102,7 +106,7 @@ class TransactionVerifier:
         writes = list(self._transactional_writes(request.body))
         partitions = [partition for partition, _ in writes]
         producers = {Producer(batch.producer_id, batch.producer_epoch) for _, batch in writes}
-        if len(producers) != 1:
+        if len(producers) != 1:  # A request has room for only one transactional id.
             return Verdicts(dict.fromkeys(partitions, Errors.INVALID_PRODUCER_ID_MAPPING))
         (producer,) = producers
         adds = request.version >= FIRST_PRODUCE_VERSION_THAT_ADDS
@@ -115,8 +119,7 @@ class TransactionVerifier:
         verdicts = await self.verify(
             partitions, transactional_id, producer, adds, request.release_handler
         )
-        codes = verdicts.codes.items()
-        return Verdicts({each: _produce_error(code, request.version) for each, code in codes})
+        return Verdicts(verdicts.codes, lambda code: _produce_error(code, request.version))
 
     def _transactional_writes(
         self, body: ProduceRequest
@@ -128,8 +131,8 @@ class TransactionVerifier:
                     partition = self._replicas.get_partition(name, data.index)
                     partition.check_leader()
                     batch = single_batch(data.records)
-                    is_ours = batch.is_transactional and batch.producer_id >= 0
-                    if is_ours and name not in INTERNAL_TOPICS:
+                    is_transactional = batch.is_transactional and batch.producer_id >= 0
+                    if is_transactional and name not in INTERNAL_TOPICS:
                         yield partition, batch
 
     async def _ask_until_free(
