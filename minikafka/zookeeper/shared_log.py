@@ -113,7 +113,10 @@ class SharedLog:
         return batch if batch.is_valid() else None
 
     async def write(self, offset: int, batches: Iterable[RecordBatch], *, commit: bool) -> None:
-        """Store batches from an offset on, and with `commit` end the log after them."""
+        """Store batches from an offset on, and with `commit` end the log after them.
+
+        Even with no batches, it raises RefusedError if another controller has been elected.
+        """
         transaction, size = self._fenced(), 0
         for batch in batches:
             if size > PART_BYTES:

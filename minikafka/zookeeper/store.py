@@ -107,6 +107,7 @@ class ZooKeeperStore(MetadataStore):
         self._is_open = True
 
     async def _fill(self, shared: SharedLog) -> None:
+        """Only a controller that has never been part of a cluster may start a new one."""
         if not self._is_open:
             await shared.create(self.cluster_id, 0)
         elif not self._may_restore:

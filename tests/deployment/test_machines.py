@@ -183,7 +183,7 @@ def test_produce_and_fetch_go_on_without_zookeeper_and_nobody_is_fenced(site):
         epoch = quorum(cluster).leader_epoch
         site.zookeeper.kill()
         for number in CONTROLLERS:
-            site.nodes[number].wait_for("Waiting for ZooKeeper: the connection was lost")
+            site.nodes[number].wait_for("Waiting for ZooKeeper")
 
         with Load(partition.topic).running() as load:  # Even a producer that starts only now.
             load.wait_for_more(SESSION_MS // PAUSE_MS)

@@ -312,6 +312,26 @@ def test_a_node_can_be_a_broker_and_a_standby(site):
     site.second.stop()
 
 
+def test_a_secured_standby_asks_for_a_login_once_it_is_elected(site):
+    for node in site.first, site.second, site.broker:
+        node.settings |= {
+            "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:SASL_PLAINTEXT",
+            "sasl.enabled.mechanisms": "PLAIN",
+            "sasl.mechanism.controller.protocol": "PLAIN",
+            "listener.name.controller.plain.sasl.jaas.config": (
+                "org.apache.kafka.common.security.plain.PlainLoginModule required "
+                'username="broker" password="secret" user_broker="secret";'
+            ),
+        }
+    site.start()
+    site.first.stop()
+    site.client.create_topic("orders")
+    stranger = Connection("127.0.0.1", site.ports[102])
+    with pytest.raises(ConnectionClosedError):
+        stranger.call("DescribeCluster")
+    stranger.close()
+
+
 def test_a_standby_whose_port_is_taken_does_not_start(site):
     site.first.start().wait_for(ELECTED)
     taken = {"listeners": f"CONTROLLER://127.0.0.1:{site.ports[101]}"}
