@@ -43,7 +43,9 @@ def validate_group_config(broker: Mapping[str, str], overrides: Mapping[str, str
 
 def validate_group_defaults(broker: Mapping[str, str]) -> None:
     for key in CONSUMER_KEYS:
-        _check_limits(broker, {}, key)
+        # This default is ours, and must not fail a file whose limits suit Kafka's.
+        if key != "consumer.assignment.interval.ms" or f"group.{key}" in broker:
+            _check_limits(broker, {}, key)
     _check_heartbeat_fits_session(broker, {}, "consumer")
 
 

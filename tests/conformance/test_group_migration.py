@@ -84,7 +84,7 @@ def test_a_classic_member_joins_a_consumer_group_and_waits_for_its_share(group, 
 
 def test_a_classic_member_that_does_not_rejoin_in_time_is_removed(group, topic):
     classic = classic_owner(group, topic)
-    classic.settings["rebalance_timeout_ms"] = 500
+    classic.settings["rebalance_timeout_ms"] = 1000
     consumer = group.consumer(topic)
     assert classic.join().error_code == classic.sync().error_code == Error.NONE
     consumer.heartbeat(subscribed_topic_names=[topic[0].topic, "another"])

@@ -6,9 +6,14 @@ import pytest
 
 from minikafka import Cluster
 from minikafka.config import ConfigError
+from minikafka.coordinator.group.records import encode
 from minikafka.reference import tool_command
+from minikafka.wire.messages.consumer_group_records import (
+    ConsumerGroupCurrentMemberAssignmentKey,
+    ConsumerGroupCurrentMemberAssignmentValue,
+)
 from tests.groups.test_failover import OFFSETS, follow
-from tests.support import ClusterClient, Error, wait_until
+from tests.support import ClusterClient, Error, Record, batch, produce_fields, wait_until
 from tests.support.acls import AUTHORIZER
 from tests.support.consumer_groups import STATIC_LEAVE, Consumer, ConsumerGroup, all_of, as_set
 from tests.support.groups import assignment, subscription
@@ -113,6 +118,21 @@ def test_a_restart_finds_the_protocol_that_the_group_last_had(start, compact):
     assert after_a_restart() == (None, -1)
 
 
+def test_a_record_that_makes_no_sense_does_not_keep_groups_from_loading(start):
+    cluster, group, topic = start()
+    member = group.consumer(topic)
+    key = ConsumerGroupCurrentMemberAssignmentKey("another", "member")
+    key, value = encode(key, ConsumerGroupCurrentMemberAssignmentValue(state=99))
+    (offsets,) = group.cluster.wait_for_topic(OFFSETS)
+    operator = group.cluster.connect(client_id="__admin_client")
+    operator.call("Produce", **produce_fields({offsets: batch(Record(value, key))}))
+
+    restart(cluster, group)
+
+    assert member.heartbeat().error_code == Error.NONE
+    assert "Skipped a record of group another" in str(cluster.timeline)
+
+
 def test_a_topic_that_grew_while_nobody_coordinated_is_noticed(start):
     cluster, group, topic = start()
     member = group.consumer(topic)
@@ -202,6 +222,12 @@ def test_a_group_that_may_only_be_upgraded_never_turns_back(start):
 def test_a_broker_whose_timers_break_its_own_limits_does_not_start():
     with pytest.raises(ConfigError, match=r"less than group\.consumer\.min\.heartbeat"):
         Cluster(config={"group.consumer.heartbeat.interval.ms": 100}).start()
+
+
+def test_the_default_assignment_interval_rises_to_the_brokers_minimum(start):
+    _, group, topic = start(config={"group.consumer.min.assignment.interval.ms": 15_000})
+    assert group.consumer(topic).epoch == group.consumer(topic).epoch
+    assert group.details().group_state == "Assigning"
 
 
 def test_a_pattern_matches_only_the_topics_that_its_subscriber_may_describe():

@@ -110,7 +110,7 @@ class ConsumerGroup(Group):
     # Subscriptions
 
     def topic_names_of(self, member: ConsumerMember) -> frozenset[str]:
-        names, regex = member.subscription.topic_names, member.subscription.topic_regex
+        names, regex = member.subscription.topics
         return names | self.regexes[regex].topic_names if regex in self.regexes else names
 
     def is_subscribed_to(self, topic: str) -> bool:

@@ -39,6 +39,10 @@ class Subscription(NamedTuple):
     assignor: str | None = None
     classic: ClassicProtocols | None = None
 
+    @property
+    def topics(self) -> tuple[frozenset[str], str]:
+        return self.topic_names, self.topic_regex
+
 
 class CurrentAssignment(NamedTuple):
     """How far a member has got. Each partition comes with the epoch in which it was given."""

@@ -56,10 +56,7 @@ class Reconciler:
         may_describe: TopicFilter | None,
     ) -> None:
         """Take in what the member says. Without a filter, patterns are left as they are."""
-        old = member.subscription
-        resubscribed = subscription.topic_names != old.topic_names or (
-            subscription.topic_regex != old.topic_regex
-        )
+        resubscribed = subscription.topics != member.subscription.topics
         group.set_subscription(member, subscription)
         if resubscribed or group.seen_metadata_offset != self._metadata.next_offset:
             action = "joined" if member.current.epoch == JOIN_EPOCH else "changed its subscription"

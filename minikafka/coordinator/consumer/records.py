@@ -55,7 +55,10 @@ def restore_groups(host: Host, records: Iterable[tuple[ConsumerKey, Value]]) -> 
     for key, value in records:
         if key.group_id not in groups:
             groups[key.group_id] = ConsumerGroup(key.group_id)
-        _restore(host, groups[key.group_id], key, value)
+        try:
+            _restore(host, groups[key.group_id], key, value)
+        except ValueError as error:  # It must not keep the other groups from loading.
+            host.logger.warning(f"Skipped a record of group {key.group_id}: {error}")
     return list(groups.values())
 
 
