@@ -64,7 +64,6 @@ def main() -> None:
 
 def growth(contender: Contender, name: str, brokers: int, plan: Plan) -> Iterator[Row]:
     """A small and a large cluster take turns."""
-    command.progress(f"{name}, {brokers} broker(s)")
     fill, size, _ = DIMENSIONS[name]
     size //= plan.shrink
     with ExitStack() as cleanup:
@@ -77,6 +76,7 @@ def growth(contender: Contender, name: str, brokers: int, plan: Plan) -> Iterato
                 after.append(cpu_microseconds(large, on_large[request], plan.seconds))
             del before[0], after[0]  # The first round warms up.
             ratios = [a / b for a, b in zip(after, before, strict=True)]
+            command.progress(f"{name}, {brokers} broker(s), {request}: {summary(ratios)}")
             yield {
                 "What grows": f"{name}: {size:,} to {10 * size:,}",
                 "Brokers": str(brokers),

@@ -8,6 +8,7 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -19,8 +20,6 @@ from minikafka.lab.bench.batches import Shape
 from minikafka.lab.bench.connection import Address, BenchError, Connection, wait_until
 from minikafka.lab.bench.producer import Producer
 from minikafka.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
-
-STOP_SECONDS = 30
 
 
 class Server(NamedTuple):
@@ -93,7 +92,7 @@ def launch(
                 stderr=subprocess.STDOUT,
                 cwd=temporary,  # In the checkout, its sources would hide the installed build.
                 env=contender.environment(),
-                start_new_session=True,  # Ctrl-C is for us, who then stop it in good order.
+                start_new_session=True,  # Ctrl-C is for us, who tidy up and then end it.
             )
         try:
             wait_until(
@@ -110,21 +109,23 @@ def launch(
             seconds = ready.get("start_seconds", elapsed_seconds)
             yield Server(contender, addresses, seconds, process, data_dir)
         finally:
-            stop(process)
+            kill(process)
 
 
-def stop(launcher: psutil.Process) -> None:
+def kill(launcher: psutil.Popen) -> None:
+    """A clean shutdown would sync every partition, and nothing will read them again."""
     with suppress(psutil.NoSuchProcess):
-        processes = [*launcher.children(recursive=True), launcher]
-        launcher.terminate()
-        try:
-            launcher.wait(STOP_SECONDS)
-        except psutil.TimeoutExpired:
-            print(f"bench: process {launcher.pid} did not stop, and is killed", file=sys.stderr)
-        finally:
-            for process in processes:
-                with suppress(psutil.NoSuchProcess):
-                    process.kill()
+        launcher.suspend()  # Or it could start a process that is not in the list.
+        for process in launcher.children(recursive=True):
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+                wait_until(partial(is_zombie, process), f"process {process.pid} to end")
+        launcher.kill()
+        launcher.wait()
+
+
+def is_zombie(process: psutil.Process) -> bool:
+    return process.status() == psutil.STATUS_ZOMBIE
 
 
 def allow_descriptors(count: int) -> None:
