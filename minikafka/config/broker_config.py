@@ -160,6 +160,8 @@ class BrokerConfig:
         self._static = _with_both_ids(self.static)
         self.apply_dynamic({}, {})
         self._check_replica_fetch_wait()
+        if any(each.strip() and ":" not in each for each in self.super_users.split(";")):
+            raise invalid("super.users", self.super_users, "expected User:NAME;User:NAME")
         validate_group_defaults(self._static)
 
         settings, roles = self._static, self.process_roles

@@ -1,5 +1,7 @@
 """Real clients report a missing ACL as they do on Kafka, and work once it is granted."""
 
+from contextlib import suppress
+
 import aiokafka
 import confluent_kafka
 import kafka
@@ -54,6 +56,25 @@ def test_kafka_python(cluster, alice):
     assert consume() == b"a"
 
 
+def test_a_client_with_a_fetch_session_stops_and_resumes_with_its_acl(cluster, alice):
+    cluster.grant("alice", "Read", "Describe", topic="orders", group="billing")
+    cluster.produce("orders", ["a"])
+    consumer = kafka.KafkaConsumer("orders", **alice("kafka-python", "consumer"))
+    assert next(consumer).value == b"a"
+    cluster.revoke("alice", "Read", topic="orders")
+    with pytest.raises(kafka.errors.TopicAuthorizationFailedError):
+        wait_until(lambda: consumer.poll(100))
+    cluster.produce("orders", ["b"])
+    cluster.grant("alice", "Read", topic="orders")
+
+    def poll():
+        with suppress(kafka.errors.TopicAuthorizationFailedError):  # From before the grant.
+            return [record.value for records in consumer.poll(100).values() for record in records]
+
+    assert wait_until(poll) == [b"b"]
+    consumer.close(autocommit=False)
+
+
 async def test_aiokafka(cluster, alice):
     cluster.grant("alice", "Describe", topic="orders")
     async with aiokafka.AIOKafkaProducer(**alice("aiokafka", "producer")) as producer:
@@ -66,17 +87,11 @@ async def test_aiokafka(cluster, alice):
         with pytest.raises(aiokafka.errors.TopicAuthorizationFailedError):
             await consumer.getone()
         cluster.grant("alice", "Read", topic="orders")
-        wanted = aiokafka.errors.TopicAuthorizationFailedError
-        while isinstance(record := await outcome(consumer.getone(), wanted), wanted):
-            pass  # Refusals that were fetched before the grant.
+        record = None
+        while record is None:
+            with suppress(aiokafka.errors.TopicAuthorizationFailedError):  # From before the grant.
+                record = await consumer.getone()
         assert record.value == b"a"
-
-
-async def outcome(awaitable, error_type):
-    try:
-        return await awaitable
-    except error_type as error:
-        return error
 
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])

@@ -15,6 +15,7 @@ from tests.support.acl_cases import OPEN_APIS, cases
 from tests.support.acls import AUTHORIZER, READ, TOPIC, acl_filter, allow, deny, error_codes
 from tests.support.batches import batch
 from tests.support.messages import Error
+from tests.support.partition import only
 from tests.support.transactions import BumpingTransactor
 
 MEMBERSHIP_APIS = ApiKeys.FETCH, ApiKeys.BROKER_REGISTRATION, ApiKeys.BROKER_HEARTBEAT
@@ -105,6 +106,13 @@ def test_allowing_everyone_ends_with_a_resources_first_acl(secured, client):
     assert (covered.fetch().error_code, bare.fetch().error_code) == (DENIED, Error.NONE)
 
 
+def test_an_ipv4_client_of_an_ipv6_listener_is_known_by_its_own_address():
+    cluster = Cluster(config=AUTHORIZER, host="::ffff:127.0.0.1", advertised_host="127.0.0.1")
+    with cluster, ClusterClient(cluster.bootstrap_servers) as client:
+        client.describe_topic("a")
+        assert "from 127.0.0.1 " in only(denials(cluster))
+
+
 def test_a_denial_is_logged_once_with_its_cause(secured, client):
     secured.grant(ME, "All", topic="orders")
     secured.grant(ME, "Alter")
@@ -173,6 +181,8 @@ def test_mistakes_are_named(secured, kafka_cluster):
         secured.revoke("alice", "Read", topic="a")
     with pytest.raises(ClusterError, match="no authorizer"):
         kafka_cluster.grant("alice", "Read", topic="a")
+    with pytest.raises(ConfigError, match="expected User:NAME"):
+        Cluster(config={"super.users": "alice"})
     with pytest.raises(ConfigError, match="StandardAuthorizer"):
         Cluster(config={"authorizer.class.name": "kafka.security.authorizer.AclAuthorizer"})
 

@@ -10,6 +10,7 @@ from minikafka import Cluster
 from minikafka.wire.api_keys import API_SPECS
 from tests.reliability.requests import RequestMaker
 from tests.reliability.targets import TARGETS, sample_requests
+from tests.support.acls import AUTHORIZER
 from tests.support.cluster import ClusterClient
 from tests.support.connection import Connection, frame
 from tests.support.messages import Error, versions
@@ -41,11 +42,15 @@ def test_mutated_bytes_are_refused_or_understood(name, seed):
 
 
 @seeded
-def test_random_requests_of_every_api_are_answered(seed):
+@pytest.mark.parametrize("authorizer", [{}, AUTHORIZER], ids=["open", "acls"])
+def test_random_requests_of_every_api_are_answered(seed, authorizer):
     random = Random(seed)
     maker = RequestMaker(random)
-    config = {"group.min.session.timeout.ms": 1}
+    config = {"group.min.session.timeout.ms": 1} | authorizer
     with Cluster(2, config=config) as cluster, ClusterClient(cluster.bootstrap_servers) as client:
+        if authorizer:  # So that requests are allowed, refused, and some of each.
+            cluster.grant("ANONYMOUS", "All", topic="a", group="a", transactional_id="a")
+            cluster.grant("ANONYMOUS", "Alter")
         cluster.create_topic("a", assignment=[[1, 2], [2, 1]])
         maker.learn(client.call("Metadata", topics=None))
         served = [
@@ -55,7 +60,7 @@ def test_random_requests_of_every_api_are_answered(seed):
         ]
         # These two take away what the others work on, so they come last.
         final = [each for each in served if each[0] in ("DeleteTopics", "UnregisterBroker")]
-        others = 15 * [each for each in served if each not in final]
+        others = (3 if authorizer else 15) * [each for each in served if each not in final]
         random.shuffle(others)
         for api, offered in [*others, *(8 * final), *served]:
             version = random.choice([each for each in offered if api != "Produce" or each >= 3])

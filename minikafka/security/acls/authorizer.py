@@ -71,7 +71,8 @@ class Authorizer:
         principal = connection.principal
         is_trusted = principal == ANONYMOUS and connection.listener in self._trusted_listeners
         is_super_user = is_trusted or principal in self._super_users
-        return Caller(principal, connection.socket.peer[0], is_super_user)
+        # A listener on `::` sees IPv4 clients under this prefix, and a Deny must still find them.
+        return Caller(principal, connection.socket.peer[0].removeprefix("::ffff:"), is_super_user)
 
     def allows(self, caller: Caller, operation: Operation, kind: ResourceType, name: str) -> bool:
         if caller.is_super_user:
