@@ -28,7 +28,10 @@ def issue_certificates(
     """Brokers get new ones, as their host names may have changed. All else is made only once."""
     authority, internal = _authority(folder, "ca"), _authority(folder, "internal-ca")
     names = dict.fromkeys([*hosts, "localhost", LOOPBACK, "::1"])
-    _issue(authority, folder / "server.pem", "server", names)
+    try:
+        _issue(authority, folder / "server.pem", "server", names)
+    except UnicodeError as error:  # As for the underscore in a container's name.
+        raise ValueError(f"a certificate cannot be for an advertised host: {error}") from None
     _issue(internal, folder / "internal.pem", broker, [LOOPBACK])
     for user in users:
         if not (path := folder / "users" / f"{user}.pem").exists():

@@ -403,6 +403,7 @@ class Cluster(Blocking):
         return self._security
 
     def _credentials(self, user: str | None, mechanism: str | None) -> Credentials:
+        self._parts()
         if self._security:
             enabled = self._settings.get("sasl.enabled.mechanisms")
             return self._security.credentials(user, mechanism, enabled)

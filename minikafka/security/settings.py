@@ -63,7 +63,10 @@ class ListenerSettings:
         return {_unquote(name): _unquote(value) for name, value in re.findall(_OPTION, entry[1])}
 
     def own_login(self, mechanism: str) -> Login | None:
-        """Who this node says it is when it dials another."""
+        """Who this node says it is when it dials this listener of another."""
+        config = self.config
+        if self.name not in (config.inter_broker_listener_name, config.controller_listener_name):
+            return None  # Here a username and password are often mere placeholders.
         options = self.jaas_options(mechanism)
         user, password = options.get("username"), options.get("password")
         return Login(mechanism, user, password) if user and password else None

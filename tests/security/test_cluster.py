@@ -122,6 +122,11 @@ def test_bad_arguments_are_explained(options, message):
         Cluster(**options)
 
 
+def test_a_host_that_no_certificate_can_name_is_explained():
+    with pytest.raises(ValueError, match=r"advertised host.*kafka_1"):
+        Cluster(security="SSL", advertised_host="kafka_1").__enter__()
+
+
 def test_up_hands_the_settings_to_its_ready_file_and_prints_no_secret():
     with up("--security", "SASL_SSL", "--user", "alice:wonder:land") as launched:
         security, port = launched.ready["security"], launched.ready["brokers"][0]["port"]

@@ -114,6 +114,7 @@ def test_the_control_api_wants_the_token_in_its_url(clusters):
         with pytest.raises(urllib.error.HTTPError, match="403"):
             fetch(bare + path)
     assert json.load(fetch(f"{url}/v1/cluster"))["brokers"]
+    assert fetch(url).url == f"{url}/"
     assert fetch(f"{url}/metrics").status == 200
     assert "token" in refusal("ctl", "--url", bare, "status")
     assert minikafka("ctl", "--url", url, "status").returncode == 0

@@ -4,6 +4,7 @@ import subprocess
 from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 
+import javaproperties
 import pytest
 import trustme
 from cryptography import x509
@@ -82,7 +83,7 @@ def properties(node):
         "controller.quorum.voters": f"1@127.0.0.1:{node.ports['CONTROLLER']}",
         "inter.broker.listener.name": "INTERNAL",
         "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
-        "super.users": "User:broker;User:alice;User:" + ODD_NAME.encode("unicode_escape").decode(),
+        "super.users": "User:broker;User:alice;User:" + javaproperties.escape(ODD_NAME),
         "ssl.keystore.type": "PEM",
         "ssl.keystore.key": f"{key}-----".replace("\n", " \\\n    "),
         "ssl.keystore.certificate.chain": f"-----{certificate}".strip().replace("\n", "\\n"),
@@ -101,12 +102,11 @@ def properties(node):
         ),
         "listener.name.brief.plain.connections.max.reauth.ms": 1000,
     }
-    settings["super.users"] = settings["super.users"].replace("\\xf6", "\\u00f6")
     for listener in "sasl", "brief", "both":
         settings[f"listener.name.{listener}.plain.sasl.jaas.config"] = PLAIN
         for mechanism in SCRAM:
             key = f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config"
-            settings[key] = f"{MODULES}.scram.ScramLoginModule required;"
+            settings[key] = f"{MODULES}.scram.ScramLoginModule required username=no password=no;"
     return "".join(f"{key}={value}\n" for key, value in settings.items())
 
 

@@ -48,6 +48,11 @@ def test_a_wrong_password_and_an_unknown_user_are_refused_alike(node, mechanism)
     assert len(messages) == 1
 
 
+def test_a_placeholder_in_the_settings_is_no_user(node):
+    response = log_in(node.connect("SASL"), "SCRAM-SHA-256", "no", "no")
+    assert response.error_code == Error.SASL_AUTHENTICATION_FAILED
+
+
 @pytest.mark.parametrize(
     ("mechanism", "token"),
     [
