@@ -5,7 +5,7 @@ from minikafka import Cluster
 USERS = {"alice": 'a "quoted" \\ pass=word;', "bob": "builder"}
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")
 def clusters():
     """Gives the running one-broker cluster of a protocol, in which alice may write to "orders"."""
     running = {}

@@ -72,6 +72,7 @@ async def produce_with(library, config, topic, value):
         producer.produce(topic, value, on_delivery=lambda error, _: outcomes.append(error))
         wait_until(lambda: producer.poll(0.05), lambda _: outcomes, what="an outcome")
         producer.purge()
+        producer.close()
         if outcomes[0]:
             raise confluent_kafka.KafkaException(outcomes[0])
 
