@@ -72,7 +72,7 @@ def _emit_layout(name: str, layout: str) -> Lines:
 
 def _emit_class(struct: Struct, layouts: dict[str, str]) -> Lines:
     slots = repr(tuple(field.name for field in struct.fields)).replace("'", '"')
-    body = [f"__slots__ = {slots}"]
+    body = [f"FIELDS = {slots}", "__slots__ = FIELDS"]
     base = "Structure"
     if struct.is_message:
         base = "Message"

@@ -1,5 +1,6 @@
 """What users without a C compiler install. `./run-tests --compiled` tests what the others do."""
 
+import ast
 import os
 import shutil
 import subprocess
@@ -69,6 +70,20 @@ def test_an_editable_install_compiles_nothing(source):
     with zipfile.ZipFile(build("editable", source)) as wheel:
         assert not [name for name in wheel.namelist() if name.endswith(".so")]
     assert not [*source.rglob("*.so"), *source.rglob("*.c")]
+
+
+def test_no_compiled_function_catches_two_kinds_of_error_under_one_name():
+    """mypyc gives the name its first type, and raises TypeError when the other is caught."""
+    setup = ast.parse((ROOT / "setup.py").read_text())
+    table = next(each.value for each in setup.body if isinstance(each, ast.Assign))
+    for package, modules in ast.literal_eval(table).items():
+        for module in modules.split():
+            tree = ast.parse((ROOT / "minikafka" / package / f"{module}.py").read_text())
+            for function in ast.walk(tree):
+                if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
+                    handlers = [e for e in ast.walk(function) if isinstance(e, ast.ExceptHandler)]
+                    kinds = {(each.name, ast.dump(each.type)) for each in handlers if each.name}
+                    assert len(kinds) == len(dict(kinds)), f"{module}.{function.name}"
 
 
 def test_the_lock_file_pins_versions_and_names_no_registry():

@@ -263,7 +263,7 @@ def _show(data: bytes | None) -> str:
 def _show_field(value: object) -> str:
     match value:
         case Structure():
-            fields = {name: _show_field(shown(value, name)) for name in value.__slots__}
+            fields = {name: _show_field(shown(value, name)) for name in value.FIELDS}
             return f"{type(value).__name__}({_line(**fields)})"
         case list():
             return f"[{', '.join(map(_show_field, value))}]"

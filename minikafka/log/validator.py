@@ -93,9 +93,9 @@ def validate_batch(
     try:
         plain = batch.plain_records(config.max_decompressed_bytes)
         least, greatest, all_keyed = walk_records(plain, batch.count)
-    except DecompressedTooLargeError as error:
+    except DecompressedTooLargeError as excess:
         limit = "minikafka.max.decompressed.bytes"
-        raise KafkaError(Errors.MESSAGE_TOO_LARGE, f"Refused: {error} ({limit}).") from None
+        raise KafkaError(Errors.MESSAGE_TOO_LARGE, f"Refused: {excess} ({limit}).") from None
     except ValueError as error:
         raise _invalid(f"Unreadable: {error}.") from None
 

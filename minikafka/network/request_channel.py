@@ -159,8 +159,8 @@ class KafkaRequestHandler:
             )
         except (CloseConnectionError, MalformedMessageError) as error:
             request.connection.close(str(error))
-        except Exception as error:
-            self._host.report_bug(error)
+        except Exception as bug:
+            self._host.report_bug(bug)
             request.connection.close("its request failed unexpectedly")
         request.release_handler()
         self.times[request.kind].total.add(self._stopwatch() - request.received_at)

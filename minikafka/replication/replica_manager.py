@@ -133,8 +133,8 @@ class ReplicaManager:
                 await log.flush(log.log_end_offset)
         except KafkaError as error:
             result.error = error
-        except OSError as error:
-            result.error = _storage_error("append to", log, error)
+        except OSError as failure:
+            result.error = _storage_error("append to", log, failure)
         self.append_time.add(self._host.clock.stopwatch() - started_at)
         return result
 
@@ -201,8 +201,8 @@ class ReplicaManager:
                 max_bytes = min(target.max_bytes, bytes_left)
                 try:
                     data = partition.fetch_records(params, target, max_bytes, nothing_yet)
-                except OSError as error:
-                    raise _storage_error("read", partition.log, error) from None
+                except OSError as failure:
+                    raise _storage_error("read", partition.log, failure) from None
             except KafkaError as error:
                 data = PartitionData(target.index, error.code, -1, records=b"")
             else:

@@ -67,9 +67,11 @@ Chunk = bytes | bytearray | memoryview | Slice
 
 @mypyc_attr(allow_interpreted_subclasses=True)
 class Structure:
-    """A group of fields. One class spans all versions; its slots are the fields in wire order."""
+    """A group of fields. One class spans all versions; `FIELDS` names them in wire order."""
 
-    __slots__: tuple[str, ...] = ()
+    __slots__ = ()
+
+    FIELDS: ClassVar[tuple[str, ...]] = ()
 
     @staticmethod
     def read_from(data: memoryview, at: int, version: int) -> tuple["Structure", int]:
@@ -82,10 +84,14 @@ class Structure:
     def __eq__(self, other: object) -> bool:
         if type(other) is not type(self):
             return NotImplemented
-        return all(getattr(self, name) == getattr(other, name) for name in self.__slots__)
+        return all(getattr(self, name) == getattr(other, name) for name in self.FIELDS)
+
+    def __reduce__(self) -> tuple[type["Structure"], tuple[object, ...]]:
+        """For `copy` and `pickle`, which cannot see the slots of a compiled class's subclass."""
+        return type(self), tuple([getattr(self, name) for name in self.FIELDS])
 
     def __repr__(self) -> str:
-        fields = ", ".join(f"{name}={shown(self, name)!r}" for name in self.__slots__)
+        fields = ", ".join(f"{name}={shown(self, name)!r}" for name in self.FIELDS)
         return f"{type(self).__name__}({fields})"
 
 

@@ -106,13 +106,13 @@ def _failed(answer_type: Any, error: KafkaError) -> Any:
         "partition_error_code": error.code,
         "error_message": error.message,
     }
-    for field in values.keys() & answer.__slots__:
+    for field in values.keys() & answer.FIELDS:
         setattr(answer, field, values[field])
     return answer
 
 
 def _copy_identity(asked: Any, answer: Any) -> None:
-    for field in IDENTITIES.keys() & answer.__slots__:
+    for field in IDENTITIES.keys() & answer.FIELDS:
         for source in IDENTITIES[field].split():
             if hasattr(asked, source):
                 setattr(answer, field, getattr(asked, source))

@@ -11,7 +11,7 @@ ERROR = KafkaError(Errors.REQUEST_TIMED_OUT, "why")
 def populated(kind):
     """A structure with one element in each of its lists."""
     structure = kind()
-    for field in kind.__slots__:
+    for field in kind.FIELDS:
         if isinstance(getattr(structure, field), list):
             element = _element_type(kind, field)
             element = getattr(element, "__args__", [element])[0]  # Of a nullable list.
@@ -24,7 +24,7 @@ def populated(kind):
 
 
 def error_codes(structure):
-    for field in structure.__slots__:
+    for field in structure.FIELDS:
         value = getattr(structure, field)
         if field.endswith("error_code"):
             yield value

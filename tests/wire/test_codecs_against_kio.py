@@ -160,7 +160,7 @@ def assert_same_values(ours, theirs):
     """Field by field, by name: equal bytes alone would not show two fields swapped."""
     defaults = type(ours)()
     their_fields = {plain_name(field.name): field for field in dataclasses.fields(theirs)}
-    for name in ours.__slots__:
+    for name in ours.FIELDS:
         value, default = getattr(ours, name), getattr(defaults, name)
         field = their_fields.pop(plain_name(name), None)
         if field is None or (

@@ -208,7 +208,7 @@ class RequestInterceptor:
 
 def _entries(structure: Structure) -> Iterator[object]:
     """The members of every list of topics, at any depth."""
-    for field in structure.__slots__:
+    for field in structure.FIELDS:
         if isinstance(value := getattr(structure, field), list):
             if field in TOPIC_LISTS:
                 yield from value
@@ -219,7 +219,7 @@ def _entries(structure: Structure) -> Iterator[object]:
 
 def _plain(value: object) -> Any:
     if isinstance(value, Structure):
-        return {field: _plain(shown(value, field)) for field in value.__slots__}
+        return {field: _plain(shown(value, field)) for field in value.FIELDS}
     if isinstance(value, list):
         return [_plain(each) for each in value]
     return len(value) if isinstance(value, memoryview) else value

@@ -67,7 +67,7 @@ def mentions(message: Structure) -> set[str]:
 
 def _values(structure: Structure, *names: str) -> Iterator[Any]:
     """The values of the fields with these names, at any depth."""
-    for name in structure.__slots__:
+    for name in structure.FIELDS:
         value = getattr(structure, name)
         for item in value if isinstance(value, list) else [value]:
             if isinstance(item, Structure):

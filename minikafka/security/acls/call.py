@@ -92,6 +92,6 @@ class Call:
         for amend in self.amendments:
             amend(response)
         for refusal in self.refusals:
-            for field in refusal.__slots__:
+            for field in refusal.FIELDS:
                 if isinstance(entries := getattr(refusal, field), list):
                     getattr(response, field).extend(entries)

@@ -17,7 +17,8 @@ _write_qh: Final = _qh.pack
 
 
 class AddOffsetsToTxnResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code")
+    FIELDS = ("throttle_time_ms", "error_code")
+    __slots__ = FIELDS
     API_KEY = 25
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -42,7 +43,8 @@ class AddOffsetsToTxnResponse(codec.Message):
 
 
 class AddOffsetsToTxnRequest(codec.RequestMessage[AddOffsetsToTxnResponse]):
-    __slots__ = ("transactional_id", "producer_id", "producer_epoch", "group_id")
+    FIELDS = ("transactional_id", "producer_id", "producer_epoch", "group_id")
+    __slots__ = FIELDS
     API_KEY = 25
     MIN_VERSION = 0
     MAX_VERSION = 4

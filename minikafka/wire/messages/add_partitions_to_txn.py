@@ -23,7 +23,8 @@ _write_qht: Final = _qht.pack
 
 
 class AddPartitionsToTxnResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "results_by_transaction", "results_by_topic_v3_and_below")
+    FIELDS = ("throttle_time_ms", "error_code", "results_by_transaction", "results_by_topic_v3_and_below")
+    __slots__ = FIELDS
     API_KEY = 24
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -84,7 +85,8 @@ class AddPartitionsToTxnResponse(codec.Message):
 
 
 class AddPartitionsToTxnResult(codec.Structure):
-    __slots__ = ("transactional_id", "topic_results")
+    FIELDS = ("transactional_id", "topic_results")
+    __slots__ = FIELDS
 
     def __init__(self, transactional_id: str = "", topic_results: list[AddPartitionsToTxnTopicResult] = codec.NEW_LIST) -> None:
         self.transactional_id = transactional_id
@@ -116,7 +118,8 @@ class AddPartitionsToTxnResult(codec.Structure):
 
 
 class AddPartitionsToTxnTopicResult(codec.Structure):
-    __slots__ = ("name", "results_by_partition")
+    FIELDS = ("name", "results_by_partition")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", results_by_partition: list[AddPartitionsToTxnPartitionResult] = codec.NEW_LIST) -> None:
         self.name = name
@@ -148,7 +151,8 @@ class AddPartitionsToTxnTopicResult(codec.Structure):
 
 
 class AddPartitionsToTxnPartitionResult(codec.Structure):
-    __slots__ = ("partition_index", "partition_error_code")
+    FIELDS = ("partition_index", "partition_error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, partition_error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -169,7 +173,8 @@ class AddPartitionsToTxnPartitionResult(codec.Structure):
 
 
 class AddPartitionsToTxnRequest(codec.RequestMessage[AddPartitionsToTxnResponse]):
-    __slots__ = ("transactions", "v3_and_below_transactional_id", "v3_and_below_producer_id", "v3_and_below_producer_epoch", "v3_and_below_topics")
+    FIELDS = ("transactions", "v3_and_below_transactional_id", "v3_and_below_producer_id", "v3_and_below_producer_epoch", "v3_and_below_topics")
+    __slots__ = FIELDS
     API_KEY = 24
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -236,7 +241,8 @@ class AddPartitionsToTxnRequest(codec.RequestMessage[AddPartitionsToTxnResponse]
 
 
 class AddPartitionsToTxnTransaction(codec.Structure):
-    __slots__ = ("transactional_id", "producer_id", "producer_epoch", "verify_only", "topics")
+    FIELDS = ("transactional_id", "producer_id", "producer_epoch", "verify_only", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, transactional_id: str = "", producer_id: int = 0, producer_epoch: int = 0, verify_only: bool = False, topics: list[AddPartitionsToTxnTopic] = codec.NEW_LIST) -> None:
         self.transactional_id = transactional_id
@@ -274,7 +280,8 @@ class AddPartitionsToTxnTransaction(codec.Structure):
 
 
 class AddPartitionsToTxnTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.name = name

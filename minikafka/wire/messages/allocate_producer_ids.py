@@ -17,7 +17,8 @@ _write_iq: Final = _iq.pack
 
 
 class AllocateProducerIdsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "producer_id_start", "producer_id_len")
+    FIELDS = ("throttle_time_ms", "error_code", "producer_id_start", "producer_id_len")
+    __slots__ = FIELDS
     API_KEY = 67
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -42,7 +43,8 @@ class AllocateProducerIdsResponse(codec.Message):
 
 
 class AllocateProducerIdsRequest(codec.RequestMessage[AllocateProducerIdsResponse]):
-    __slots__ = ("broker_id", "broker_epoch")
+    FIELDS = ("broker_id", "broker_epoch")
+    __slots__ = FIELDS
     API_KEY = 67
     MIN_VERSION = 0
     MAX_VERSION = 0

@@ -23,7 +23,8 @@ _write_t: Final = _t.pack
 
 
 class AlterClientQuotasResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "entries")
+    FIELDS = ("throttle_time_ms", "entries")
+    __slots__ = FIELDS
     API_KEY = 49
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -58,7 +59,8 @@ class AlterClientQuotasResponse(codec.Message):
 
 
 class EntryResult(codec.Structure):
-    __slots__ = ("error_code", "error_message", "entity")
+    FIELDS = ("error_code", "error_message", "entity")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = "", entity: list[EntityData] = codec.NEW_LIST) -> None:
         self.error_code = error_code
@@ -92,7 +94,8 @@ class EntryResult(codec.Structure):
 
 
 class AlterClientQuotasRequest(codec.RequestMessage[AlterClientQuotasResponse]):
-    __slots__ = ("entries", "validate_only")
+    FIELDS = ("entries", "validate_only")
+    __slots__ = FIELDS
     API_KEY = 49
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -128,7 +131,8 @@ class AlterClientQuotasRequest(codec.RequestMessage[AlterClientQuotasResponse]):
 
 
 class EntryData(codec.Structure):
-    __slots__ = ("entity", "ops")
+    FIELDS = ("entity", "ops")
+    __slots__ = FIELDS
 
     def __init__(self, entity: list[EntityData] = codec.NEW_LIST, ops: list[OpData] = codec.NEW_LIST) -> None:
         self.entity = [] if entity is codec.NEW_LIST else entity
@@ -164,7 +168,8 @@ class EntryData(codec.Structure):
 
 
 class EntityData(codec.Structure):
-    __slots__ = ("entity_type", "entity_name")
+    FIELDS = ("entity_type", "entity_name")
+    __slots__ = FIELDS
 
     def __init__(self, entity_type: str = "", entity_name: str | None = "") -> None:
         self.entity_type = entity_type
@@ -190,7 +195,8 @@ class EntityData(codec.Structure):
 
 
 class OpData(codec.Structure):
-    __slots__ = ("key", "value", "remove")
+    FIELDS = ("key", "value", "remove")
+    __slots__ = FIELDS
 
     def __init__(self, key: str = "", value: float = 0, remove: bool = False) -> None:
         self.key = key

@@ -23,7 +23,8 @@ _write_t: Final = _t.pack
 
 
 class AlterConfigsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "responses")
+    FIELDS = ("throttle_time_ms", "responses")
+    __slots__ = FIELDS
     API_KEY = 33
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -58,7 +59,8 @@ class AlterConfigsResponse(codec.Message):
 
 
 class AlterConfigsResourceResponse(codec.Structure):
-    __slots__ = ("error_code", "error_message", "resource_type", "resource_name")
+    FIELDS = ("error_code", "error_message", "resource_type", "resource_name")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = "", resource_type: int = 0, resource_name: str = "") -> None:
         self.error_code = error_code
@@ -92,7 +94,8 @@ class AlterConfigsResourceResponse(codec.Structure):
 
 
 class AlterConfigsRequest(codec.RequestMessage[AlterConfigsResponse]):
-    __slots__ = ("resources", "validate_only")
+    FIELDS = ("resources", "validate_only")
+    __slots__ = FIELDS
     API_KEY = 33
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -128,7 +131,8 @@ class AlterConfigsRequest(codec.RequestMessage[AlterConfigsResponse]):
 
 
 class AlterConfigsResource(codec.Structure):
-    __slots__ = ("resource_type", "resource_name", "configs")
+    FIELDS = ("resource_type", "resource_name", "configs")
+    __slots__ = FIELDS
 
     def __init__(self, resource_type: int = 0, resource_name: str = "", configs: list[AlterableConfig] = codec.NEW_LIST) -> None:
         self.resource_type = resource_type
@@ -164,7 +168,8 @@ class AlterConfigsResource(codec.Structure):
 
 
 class AlterableConfig(codec.Structure):
-    __slots__ = ("name", "value")
+    FIELDS = ("name", "value")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", value: str | None = "") -> None:
         self.name = name

@@ -32,7 +32,8 @@ _write_u: Final = _u.pack
 
 
 class AlterPartitionResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "topics")
+    FIELDS = ("throttle_time_ms", "error_code", "topics")
+    __slots__ = FIELDS
     API_KEY = 56
     MIN_VERSION = 2
     MAX_VERSION = 3
@@ -66,7 +67,8 @@ class AlterPartitionResponse(codec.Message):
 
 
 class ResponseTopicData(codec.Structure):
-    __slots__ = ("topic_id", "partitions")
+    FIELDS = ("topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[ResponsePartitionData] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -95,7 +97,8 @@ class ResponseTopicData(codec.Structure):
 
 
 class ResponsePartitionData(codec.Structure):
-    __slots__ = ("partition_index", "error_code", "leader_id", "leader_epoch", "isr", "leader_recovery_state", "partition_epoch")
+    FIELDS = ("partition_index", "error_code", "leader_id", "leader_epoch", "isr", "leader_recovery_state", "partition_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0, leader_id: int = 0, leader_epoch: int = 0, isr: list[int] = codec.NEW_LIST, leader_recovery_state: int = 0, partition_epoch: int = 0) -> None:
         self.partition_index = partition_index
@@ -130,7 +133,8 @@ class ResponsePartitionData(codec.Structure):
 
 
 class AlterPartitionRequest(codec.RequestMessage[AlterPartitionResponse]):
-    __slots__ = ("broker_id", "broker_epoch", "topics")
+    FIELDS = ("broker_id", "broker_epoch", "topics")
+    __slots__ = FIELDS
     API_KEY = 56
     MIN_VERSION = 2
     MAX_VERSION = 3
@@ -165,7 +169,8 @@ class AlterPartitionRequest(codec.RequestMessage[AlterPartitionResponse]):
 
 
 class RequestTopicData(codec.Structure):
-    __slots__ = ("topic_id", "partitions")
+    FIELDS = ("topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[RequestPartitionData] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -194,7 +199,8 @@ class RequestTopicData(codec.Structure):
 
 
 class RequestPartitionData(codec.Structure):
-    __slots__ = ("partition_index", "leader_epoch", "new_isr", "new_isr_with_epochs", "leader_recovery_state", "partition_epoch")
+    FIELDS = ("partition_index", "leader_epoch", "new_isr", "new_isr_with_epochs", "leader_recovery_state", "partition_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, leader_epoch: int = 0, new_isr: list[int] = codec.NEW_LIST, new_isr_with_epochs: list[BrokerState] = codec.NEW_LIST, leader_recovery_state: int = 0, partition_epoch: int = 0) -> None:
         self.partition_index = partition_index
@@ -244,7 +250,8 @@ class RequestPartitionData(codec.Structure):
 
 
 class BrokerState(codec.Structure):
-    __slots__ = ("broker_id", "broker_epoch")
+    FIELDS = ("broker_id", "broker_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, broker_id: int = 0, broker_epoch: int = -1) -> None:
         self.broker_id = broker_id

@@ -23,7 +23,8 @@ _write_ith: Final = _ith.pack
 
 
 class AlterPartitionReassignmentsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "allow_replication_factor_change", "error_code", "error_message", "responses")
+    FIELDS = ("throttle_time_ms", "allow_replication_factor_change", "error_code", "error_message", "responses")
+    __slots__ = FIELDS
     API_KEY = 45
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -69,7 +70,8 @@ class AlterPartitionReassignmentsResponse(codec.Message):
 
 
 class ReassignableTopicResponse(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[ReassignablePartitionResponse] = codec.NEW_LIST) -> None:
         self.name = name
@@ -99,7 +101,8 @@ class ReassignableTopicResponse(codec.Structure):
 
 
 class ReassignablePartitionResponse(codec.Structure):
-    __slots__ = ("partition_index", "error_code", "error_message")
+    FIELDS = ("partition_index", "error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0, error_message: str | None = "") -> None:
         self.partition_index = partition_index
@@ -123,7 +126,8 @@ class ReassignablePartitionResponse(codec.Structure):
 
 
 class AlterPartitionReassignmentsRequest(codec.RequestMessage[AlterPartitionReassignmentsResponse]):
-    __slots__ = ("timeout_ms", "allow_replication_factor_change", "topics")
+    FIELDS = ("timeout_ms", "allow_replication_factor_change", "topics")
+    __slots__ = FIELDS
     API_KEY = 45
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -166,7 +170,8 @@ class AlterPartitionReassignmentsRequest(codec.RequestMessage[AlterPartitionReas
 
 
 class ReassignableTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[ReassignablePartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -196,7 +201,8 @@ class ReassignableTopic(codec.Structure):
 
 
 class ReassignablePartition(codec.Structure):
-    __slots__ = ("partition_index", "replicas")
+    FIELDS = ("partition_index", "replicas")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, replicas: list[int] | None = None) -> None:
         self.partition_index = partition_index

@@ -17,7 +17,8 @@ _write_ih: Final = _ih.pack
 
 
 class AlterReplicaLogDirsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "results")
+    FIELDS = ("throttle_time_ms", "results")
+    __slots__ = FIELDS
     API_KEY = 34
     MIN_VERSION = 1
     MAX_VERSION = 2
@@ -52,7 +53,8 @@ class AlterReplicaLogDirsResponse(codec.Message):
 
 
 class AlterReplicaLogDirTopicResult(codec.Structure):
-    __slots__ = ("topic_name", "partitions")
+    FIELDS = ("topic_name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_name: str = "", partitions: list[AlterReplicaLogDirPartitionResult] = codec.NEW_LIST) -> None:
         self.topic_name = topic_name
@@ -84,7 +86,8 @@ class AlterReplicaLogDirTopicResult(codec.Structure):
 
 
 class AlterReplicaLogDirPartitionResult(codec.Structure):
-    __slots__ = ("partition_index", "error_code")
+    FIELDS = ("partition_index", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -105,7 +108,8 @@ class AlterReplicaLogDirPartitionResult(codec.Structure):
 
 
 class AlterReplicaLogDirsRequest(codec.RequestMessage[AlterReplicaLogDirsResponse]):
-    __slots__ = ("dirs",)
+    FIELDS = ("dirs",)
+    __slots__ = FIELDS
     API_KEY = 34
     MIN_VERSION = 1
     MAX_VERSION = 2
@@ -137,7 +141,8 @@ class AlterReplicaLogDirsRequest(codec.RequestMessage[AlterReplicaLogDirsRespons
 
 
 class AlterReplicaLogDir(codec.Structure):
-    __slots__ = ("path", "topics")
+    FIELDS = ("path", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, path: str = "", topics: list[AlterReplicaLogDirTopic] = codec.NEW_LIST) -> None:
         self.path = path
@@ -169,7 +174,8 @@ class AlterReplicaLogDir(codec.Structure):
 
 
 class AlterReplicaLogDirTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.name = name

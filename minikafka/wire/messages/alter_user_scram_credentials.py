@@ -23,7 +23,8 @@ _write_i: Final = _i.pack
 
 
 class AlterUserScramCredentialsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "results")
+    FIELDS = ("throttle_time_ms", "results")
+    __slots__ = FIELDS
     API_KEY = 51
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -56,7 +57,8 @@ class AlterUserScramCredentialsResponse(codec.Message):
 
 
 class AlterUserScramCredentialsResult(codec.Structure):
-    __slots__ = ("user", "error_code", "error_message")
+    FIELDS = ("user", "error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, user: str = "", error_code: int = 0, error_message: str | None = "") -> None:
         self.user = user
@@ -84,7 +86,8 @@ class AlterUserScramCredentialsResult(codec.Structure):
 
 
 class AlterUserScramCredentialsRequest(codec.RequestMessage[AlterUserScramCredentialsResponse]):
-    __slots__ = ("deletions", "upsertions")
+    FIELDS = ("deletions", "upsertions")
+    __slots__ = FIELDS
     API_KEY = 51
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -123,7 +126,8 @@ class AlterUserScramCredentialsRequest(codec.RequestMessage[AlterUserScramCreden
 
 
 class ScramCredentialDeletion(codec.Structure):
-    __slots__ = ("name", "mechanism")
+    FIELDS = ("name", "mechanism")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", mechanism: int = 0) -> None:
         self.name = name
@@ -148,7 +152,8 @@ class ScramCredentialDeletion(codec.Structure):
 
 
 class ScramCredentialUpsertion(codec.Structure):
-    __slots__ = ("name", "mechanism", "iterations", "salt", "salted_password")
+    FIELDS = ("name", "mechanism", "iterations", "salt", "salted_password")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", mechanism: int = 0, iterations: int = 0, salt: bytes = b"", salted_password: bytes = b"") -> None:
         self.name = name

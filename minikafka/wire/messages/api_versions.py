@@ -29,7 +29,8 @@ _write_t: Final = _t.pack
 
 
 class ApiVersionsResponse(codec.Message):
-    __slots__ = ("error_code", "api_keys", "throttle_time_ms", "supported_features", "finalized_features_epoch", "finalized_features", "zk_migration_ready")
+    FIELDS = ("error_code", "api_keys", "throttle_time_ms", "supported_features", "finalized_features_epoch", "finalized_features", "zk_migration_ready")
+    __slots__ = FIELDS
     API_KEY = 18
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -116,7 +117,8 @@ class ApiVersionsResponse(codec.Message):
 
 
 class ApiVersion(codec.Structure):
-    __slots__ = ("api_key", "min_version", "max_version")
+    FIELDS = ("api_key", "min_version", "max_version")
+    __slots__ = FIELDS
 
     def __init__(self, api_key: int = 0, min_version: int = 0, max_version: int = 0) -> None:
         self.api_key = api_key
@@ -138,7 +140,8 @@ class ApiVersion(codec.Structure):
 
 
 class SupportedFeatureKey(codec.Structure):
-    __slots__ = ("name", "min_version", "max_version")
+    FIELDS = ("name", "min_version", "max_version")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", min_version: int = 0, max_version: int = 0) -> None:
         self.name = name
@@ -166,7 +169,8 @@ class SupportedFeatureKey(codec.Structure):
 
 
 class FinalizedFeatureKey(codec.Structure):
-    __slots__ = ("name", "max_version_level", "min_version_level")
+    FIELDS = ("name", "max_version_level", "min_version_level")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", max_version_level: int = 0, min_version_level: int = 0) -> None:
         self.name = name
@@ -194,7 +198,8 @@ class FinalizedFeatureKey(codec.Structure):
 
 
 class ApiVersionsRequest(codec.RequestMessage[ApiVersionsResponse]):
-    __slots__ = ("client_software_name", "client_software_version")
+    FIELDS = ("client_software_name", "client_software_version")
+    __slots__ = FIELDS
     API_KEY = 18
     MIN_VERSION = 0
     MAX_VERSION = 4

@@ -23,7 +23,8 @@ _write_u: Final = _u.pack
 
 
 class AssignReplicasToDirsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "directories")
+    FIELDS = ("throttle_time_ms", "error_code", "directories")
+    __slots__ = FIELDS
     API_KEY = 73
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -57,7 +58,8 @@ class AssignReplicasToDirsResponse(codec.Message):
 
 
 class ResponseDirectoryData(codec.Structure):
-    __slots__ = ("id", "topics")
+    FIELDS = ("id", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, id: bytes = codec.ZERO_UUID, topics: list[ResponseTopicData] = codec.NEW_LIST) -> None:
         self.id = id
@@ -86,7 +88,8 @@ class ResponseDirectoryData(codec.Structure):
 
 
 class ResponseTopicData(codec.Structure):
-    __slots__ = ("topic_id", "partitions")
+    FIELDS = ("topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[ResponsePartitionData] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -115,7 +118,8 @@ class ResponseTopicData(codec.Structure):
 
 
 class ResponsePartitionData(codec.Structure):
-    __slots__ = ("partition_index", "error_code")
+    FIELDS = ("partition_index", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -134,7 +138,8 @@ class ResponsePartitionData(codec.Structure):
 
 
 class AssignReplicasToDirsRequest(codec.RequestMessage[AssignReplicasToDirsResponse]):
-    __slots__ = ("broker_id", "broker_epoch", "directories")
+    FIELDS = ("broker_id", "broker_epoch", "directories")
+    __slots__ = FIELDS
     API_KEY = 73
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -169,7 +174,8 @@ class AssignReplicasToDirsRequest(codec.RequestMessage[AssignReplicasToDirsRespo
 
 
 class RequestDirectoryData(codec.Structure):
-    __slots__ = ("id", "topics")
+    FIELDS = ("id", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, id: bytes = codec.ZERO_UUID, topics: list[RequestTopicData] = codec.NEW_LIST) -> None:
         self.id = id
@@ -198,7 +204,8 @@ class RequestDirectoryData(codec.Structure):
 
 
 class RequestTopicData(codec.Structure):
-    __slots__ = ("topic_id", "partitions")
+    FIELDS = ("topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[RequestPartitionData] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -227,7 +234,8 @@ class RequestTopicData(codec.Structure):
 
 
 class RequestPartitionData(codec.Structure):
-    __slots__ = ("partition_index",)
+    FIELDS = ("partition_index",)
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0) -> None:
         self.partition_index = partition_index

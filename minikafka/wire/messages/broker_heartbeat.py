@@ -20,7 +20,8 @@ _write_u: Final = _u.pack
 
 
 class BrokerHeartbeatResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "is_caught_up", "is_fenced", "should_shut_down")
+    FIELDS = ("throttle_time_ms", "error_code", "is_caught_up", "is_fenced", "should_shut_down")
+    __slots__ = FIELDS
     API_KEY = 63
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -46,7 +47,8 @@ class BrokerHeartbeatResponse(codec.Message):
 
 
 class BrokerHeartbeatRequest(codec.RequestMessage[BrokerHeartbeatResponse]):
-    __slots__ = ("broker_id", "broker_epoch", "current_metadata_offset", "want_fence", "want_shut_down", "offline_log_dirs", "cordoned_log_dirs")
+    FIELDS = ("broker_id", "broker_epoch", "current_metadata_offset", "want_fence", "want_shut_down", "offline_log_dirs", "cordoned_log_dirs")
+    __slots__ = FIELDS
     API_KEY = 63
     MIN_VERSION = 0
     MAX_VERSION = 2

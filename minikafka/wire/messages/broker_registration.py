@@ -32,7 +32,8 @@ _write_u: Final = _u.pack
 
 
 class BrokerRegistrationResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "broker_epoch")
+    FIELDS = ("throttle_time_ms", "error_code", "broker_epoch")
+    __slots__ = FIELDS
     API_KEY = 62
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -56,7 +57,8 @@ class BrokerRegistrationResponse(codec.Message):
 
 
 class BrokerRegistrationRequest(codec.RequestMessage[BrokerRegistrationResponse]):
-    __slots__ = ("broker_id", "cluster_id", "incarnation_id", "listeners", "features", "rack", "is_migrating_zk_broker", "log_dirs", "previous_broker_epoch")
+    FIELDS = ("broker_id", "cluster_id", "incarnation_id", "listeners", "features", "rack", "is_migrating_zk_broker", "log_dirs", "previous_broker_epoch")
+    __slots__ = FIELDS
     API_KEY = 62
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -136,7 +138,8 @@ class BrokerRegistrationRequest(codec.RequestMessage[BrokerRegistrationResponse]
 
 
 class Listener(codec.Structure):
-    __slots__ = ("name", "host", "port", "security_protocol")
+    FIELDS = ("name", "host", "port", "security_protocol")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", host: str = "", port: int = 0, security_protocol: int = 0) -> None:
         self.name = name
@@ -167,7 +170,8 @@ class Listener(codec.Structure):
 
 
 class Feature(codec.Structure):
-    __slots__ = ("name", "min_supported_version", "max_supported_version")
+    FIELDS = ("name", "min_supported_version", "max_supported_version")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", min_supported_version: int = 0, max_supported_version: int = 0) -> None:
         self.name = name

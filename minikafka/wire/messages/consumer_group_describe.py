@@ -32,7 +32,8 @@ _write_u: Final = _u.pack
 
 
 class ConsumerGroupDescribeResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "groups")
+    FIELDS = ("throttle_time_ms", "groups")
+    __slots__ = FIELDS
     API_KEY = 69
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -65,7 +66,8 @@ class ConsumerGroupDescribeResponse(codec.Message):
 
 
 class DescribedGroup(codec.Structure):
-    __slots__ = ("error_code", "error_message", "group_id", "group_state", "group_epoch", "assignment_epoch", "assignor_name", "members", "authorized_operations")
+    FIELDS = ("error_code", "error_message", "group_id", "group_state", "group_epoch", "assignment_epoch", "assignor_name", "members", "authorized_operations")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = None, group_id: str = "", group_state: str = "", group_epoch: int = 0, assignment_epoch: int = 0, assignor_name: str = "", members: list[Member] = codec.NEW_LIST, authorized_operations: int = -2147483648) -> None:
         self.error_code = error_code
@@ -121,7 +123,8 @@ class DescribedGroup(codec.Structure):
 
 
 class Member(codec.Structure):
-    __slots__ = ("member_id", "instance_id", "rack_id", "member_epoch", "client_id", "client_host", "subscribed_topic_names", "subscribed_topic_regex", "assignment", "assignment_tag_count", "target_assignment", "target_assignment_tag_count", "member_type")
+    FIELDS = ("member_id", "instance_id", "rack_id", "member_epoch", "client_id", "client_host", "subscribed_topic_names", "subscribed_topic_regex", "assignment", "assignment_tag_count", "target_assignment", "target_assignment_tag_count", "member_type")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", instance_id: str | None = None, rack_id: str | None = None, member_epoch: int = 0, client_id: str = "", client_host: str = "", subscribed_topic_names: list[str] = codec.NEW_LIST, subscribed_topic_regex: str | None = None, assignment: list[TopicPartitions] = codec.NEW_LIST, assignment_tag_count: int = 0, target_assignment: list[TopicPartitions] = codec.NEW_LIST, target_assignment_tag_count: int = 0, member_type: int = -1) -> None:
         self.member_id = member_id
@@ -207,7 +210,8 @@ class Member(codec.Structure):
 
 
 class TopicPartitions(codec.Structure):
-    __slots__ = ("topic_id", "topic_name", "partitions")
+    FIELDS = ("topic_id", "topic_name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, topic_name: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -239,7 +243,8 @@ class TopicPartitions(codec.Structure):
 
 
 class ConsumerGroupDescribeRequest(codec.RequestMessage[ConsumerGroupDescribeResponse]):
-    __slots__ = ("group_ids", "include_authorized_operations")
+    FIELDS = ("group_ids", "include_authorized_operations")
+    __slots__ = FIELDS
     API_KEY = 69
     MIN_VERSION = 0
     MAX_VERSION = 1

@@ -23,7 +23,8 @@ _write_u: Final = _u.pack
 
 
 class ConsumerGroupHeartbeatResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "member_id", "member_epoch", "heartbeat_interval_ms", "assignment")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "member_id", "member_epoch", "heartbeat_interval_ms", "assignment")
+    __slots__ = FIELDS
     API_KEY = 68
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -62,7 +63,8 @@ class ConsumerGroupHeartbeatResponse(codec.Message):
 
 
 class Assignment(codec.Structure):
-    __slots__ = ("topic_partitions",)
+    FIELDS = ("topic_partitions",)
+    __slots__ = FIELDS
 
     def __init__(self, topic_partitions: list[TopicPartitions] = codec.NEW_LIST) -> None:
         self.topic_partitions = [] if topic_partitions is codec.NEW_LIST else topic_partitions
@@ -87,7 +89,8 @@ class Assignment(codec.Structure):
 
 
 class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatResponse]):
-    __slots__ = ("group_id", "member_id", "member_epoch", "instance_id", "rack_id", "rebalance_timeout_ms", "subscribed_topic_names", "subscribed_topic_regex", "server_assignor", "topic_partitions")
+    FIELDS = ("group_id", "member_id", "member_epoch", "instance_id", "rack_id", "rebalance_timeout_ms", "subscribed_topic_names", "subscribed_topic_regex", "server_assignor", "topic_partitions")
+    __slots__ = FIELDS
     API_KEY = 68
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -151,7 +154,8 @@ class ConsumerGroupHeartbeatRequest(codec.RequestMessage[ConsumerGroupHeartbeatR
 
 
 class TopicPartitions(codec.Structure):
-    __slots__ = ("topic_id", "partitions")
+    FIELDS = ("topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id

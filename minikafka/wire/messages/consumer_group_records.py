@@ -26,7 +26,8 @@ _write_u: Final = _u.pack
 
 
 class ConsumerGroupMetadataKey(codec.Message):
-    __slots__ = ("group_id",)
+    FIELDS = ("group_id",)
+    __slots__ = FIELDS
     API_KEY = 3
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -49,7 +50,8 @@ class ConsumerGroupMetadataKey(codec.Message):
 
 
 class ConsumerGroupMetadataValue(codec.Message):
-    __slots__ = ("epoch", "metadata_hash")
+    FIELDS = ("epoch", "metadata_hash")
+    __slots__ = FIELDS
     API_KEY = 3
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -85,7 +87,8 @@ class ConsumerGroupMetadataValue(codec.Message):
 
 
 class ConsumerGroupMemberMetadataKey(codec.Message):
-    __slots__ = ("group_id", "member_id")
+    FIELDS = ("group_id", "member_id")
+    __slots__ = FIELDS
     API_KEY = 5
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -113,7 +116,8 @@ class ConsumerGroupMemberMetadataKey(codec.Message):
 
 
 class ConsumerGroupMemberMetadataValue(codec.Message):
-    __slots__ = ("instance_id", "rack_id", "client_id", "client_host", "subscribed_topic_names", "subscribed_topic_regex", "rebalance_timeout_ms", "server_assignor", "classic_member_metadata")
+    FIELDS = ("instance_id", "rack_id", "client_id", "client_host", "subscribed_topic_names", "subscribed_topic_regex", "rebalance_timeout_ms", "server_assignor", "classic_member_metadata")
+    __slots__ = FIELDS
     API_KEY = 5
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -180,7 +184,8 @@ class ConsumerGroupMemberMetadataValue(codec.Message):
 
 
 class ClassicMemberMetadata(codec.Message):
-    __slots__ = ("session_timeout_ms", "supported_protocols")
+    FIELDS = ("session_timeout_ms", "supported_protocols")
+    __slots__ = FIELDS
     API_KEY = -1
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -213,7 +218,8 @@ class ClassicMemberMetadata(codec.Message):
 
 
 class ClassicProtocol(codec.Structure):
-    __slots__ = ("name", "metadata")
+    FIELDS = ("name", "metadata")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", metadata: bytes = b"") -> None:
         self.name = name
@@ -239,7 +245,8 @@ class ClassicProtocol(codec.Structure):
 
 
 class ConsumerGroupTargetAssignmentMetadataKey(codec.Message):
-    __slots__ = ("group_id",)
+    FIELDS = ("group_id",)
+    __slots__ = FIELDS
     API_KEY = 6
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -262,7 +269,8 @@ class ConsumerGroupTargetAssignmentMetadataKey(codec.Message):
 
 
 class ConsumerGroupTargetAssignmentMetadataValue(codec.Message):
-    __slots__ = ("assignment_epoch", "assignment_timestamp")
+    FIELDS = ("assignment_epoch", "assignment_timestamp")
+    __slots__ = FIELDS
     API_KEY = 6
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -298,7 +306,8 @@ class ConsumerGroupTargetAssignmentMetadataValue(codec.Message):
 
 
 class ConsumerGroupTargetAssignmentMemberKey(codec.Message):
-    __slots__ = ("group_id", "member_id")
+    FIELDS = ("group_id", "member_id")
+    __slots__ = FIELDS
     API_KEY = 7
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -326,7 +335,8 @@ class ConsumerGroupTargetAssignmentMemberKey(codec.Message):
 
 
 class ConsumerGroupTargetAssignmentMemberValue(codec.Message):
-    __slots__ = ("topic_partitions",)
+    FIELDS = ("topic_partitions",)
+    __slots__ = FIELDS
     API_KEY = 7
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -355,7 +365,8 @@ class ConsumerGroupTargetAssignmentMemberValue(codec.Message):
 
 
 class TopicPartition(codec.Structure):
-    __slots__ = ("topic_id", "partitions")
+    FIELDS = ("topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -382,7 +393,8 @@ class TopicPartition(codec.Structure):
 
 
 class ConsumerGroupCurrentMemberAssignmentKey(codec.Message):
-    __slots__ = ("group_id", "member_id")
+    FIELDS = ("group_id", "member_id")
+    __slots__ = FIELDS
     API_KEY = 8
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -410,7 +422,8 @@ class ConsumerGroupCurrentMemberAssignmentKey(codec.Message):
 
 
 class ConsumerGroupCurrentMemberAssignmentValue(codec.Message):
-    __slots__ = ("member_epoch", "previous_member_epoch", "state", "assigned_partitions", "partitions_pending_revocation")
+    FIELDS = ("member_epoch", "previous_member_epoch", "state", "assigned_partitions", "partitions_pending_revocation")
+    __slots__ = FIELDS
     API_KEY = 8
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -454,7 +467,8 @@ class ConsumerGroupCurrentMemberAssignmentValue(codec.Message):
 
 
 class TopicPartitions(codec.Structure):
-    __slots__ = ("topic_id", "partitions", "assignment_epochs")
+    FIELDS = ("topic_id", "partitions", "assignment_epochs")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, partitions: list[int] = codec.NEW_LIST, assignment_epochs: list[int] = codec.NEW_LIST) -> None:
         self.topic_id = topic_id
@@ -500,7 +514,8 @@ class TopicPartitions(codec.Structure):
 
 
 class ConsumerGroupRegularExpressionKey(codec.Message):
-    __slots__ = ("group_id", "regular_expression")
+    FIELDS = ("group_id", "regular_expression")
+    __slots__ = FIELDS
     API_KEY = 16
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -528,7 +543,8 @@ class ConsumerGroupRegularExpressionKey(codec.Message):
 
 
 class ConsumerGroupRegularExpressionValue(codec.Message):
-    __slots__ = ("topics", "version", "timestamp")
+    FIELDS = ("topics", "version", "timestamp")
+    __slots__ = FIELDS
     API_KEY = 16
     MIN_VERSION = 0
     MAX_VERSION = 0

@@ -14,7 +14,8 @@ _write_i: Final = _i.pack
 
 
 class ConsumerProtocolSubscription(codec.Message):
-    __slots__ = ("topics", "user_data", "owned_partitions", "generation_id", "rack_id")
+    FIELDS = ("topics", "user_data", "owned_partitions", "generation_id", "rack_id")
+    __slots__ = FIELDS
     API_KEY = -1
     MIN_VERSION = 0
     MAX_VERSION = 3
@@ -68,7 +69,8 @@ class ConsumerProtocolSubscription(codec.Message):
 
 
 class TopicPartition(codec.Structure):
-    __slots__ = ("topic", "partitions")
+    FIELDS = ("topic", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -94,7 +96,8 @@ class TopicPartition(codec.Structure):
 
 
 class ConsumerProtocolAssignment(codec.Message):
-    __slots__ = ("assigned_partitions", "user_data")
+    FIELDS = ("assigned_partitions", "user_data")
+    __slots__ = FIELDS
     API_KEY = -1
     MIN_VERSION = 0
     MAX_VERSION = 3

@@ -23,7 +23,8 @@ _write_i: Final = _i.pack
 
 
 class CreateAclsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "results")
+    FIELDS = ("throttle_time_ms", "results")
+    __slots__ = FIELDS
     API_KEY = 30
     MIN_VERSION = 1
     MAX_VERSION = 3
@@ -58,7 +59,8 @@ class CreateAclsResponse(codec.Message):
 
 
 class AclCreationResult(codec.Structure):
-    __slots__ = ("error_code", "error_message")
+    FIELDS = ("error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = "") -> None:
         self.error_code = error_code
@@ -83,7 +85,8 @@ class AclCreationResult(codec.Structure):
 
 
 class CreateAclsRequest(codec.RequestMessage[CreateAclsResponse]):
-    __slots__ = ("creations",)
+    FIELDS = ("creations",)
+    __slots__ = FIELDS
     API_KEY = 30
     MIN_VERSION = 1
     MAX_VERSION = 3
@@ -115,7 +118,8 @@ class CreateAclsRequest(codec.RequestMessage[CreateAclsResponse]):
 
 
 class AclCreation(codec.Structure):
-    __slots__ = ("resource_type", "resource_name", "resource_pattern_type", "principal", "host", "operation", "permission_type")
+    FIELDS = ("resource_type", "resource_name", "resource_pattern_type", "principal", "host", "operation", "permission_type")
+    __slots__ = FIELDS
 
     def __init__(self, resource_type: int = 0, resource_name: str = "", resource_pattern_type: int = 3, principal: str = "", host: str = "", operation: int = 0, permission_type: int = 0) -> None:
         self.resource_type = resource_type

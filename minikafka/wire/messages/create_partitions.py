@@ -20,7 +20,8 @@ _write_it: Final = _it.pack
 
 
 class CreatePartitionsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "results")
+    FIELDS = ("throttle_time_ms", "results")
+    __slots__ = FIELDS
     API_KEY = 37
     MIN_VERSION = 0
     MAX_VERSION = 3
@@ -55,7 +56,8 @@ class CreatePartitionsResponse(codec.Message):
 
 
 class CreatePartitionsTopicResult(codec.Structure):
-    __slots__ = ("name", "error_code", "error_message")
+    FIELDS = ("name", "error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", error_code: int = 0, error_message: str | None = None) -> None:
         self.name = name
@@ -85,7 +87,8 @@ class CreatePartitionsTopicResult(codec.Structure):
 
 
 class CreatePartitionsRequest(codec.RequestMessage[CreatePartitionsResponse]):
-    __slots__ = ("topics", "timeout_ms", "validate_only")
+    FIELDS = ("topics", "timeout_ms", "validate_only")
+    __slots__ = FIELDS
     API_KEY = 37
     MIN_VERSION = 0
     MAX_VERSION = 3
@@ -122,7 +125,8 @@ class CreatePartitionsRequest(codec.RequestMessage[CreatePartitionsResponse]):
 
 
 class CreatePartitionsTopic(codec.Structure):
-    __slots__ = ("name", "count", "assignments")
+    FIELDS = ("name", "count", "assignments")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", count: int = 0, assignments: list[CreatePartitionsAssignment] | None = codec.NEW_LIST) -> None:
         self.name = name
@@ -154,7 +158,8 @@ class CreatePartitionsTopic(codec.Structure):
 
 
 class CreatePartitionsAssignment(codec.Structure):
-    __slots__ = ("broker_ids",)
+    FIELDS = ("broker_ids",)
+    __slots__ = FIELDS
 
     def __init__(self, broker_ids: list[int] = codec.NEW_LIST) -> None:
         self.broker_ids = [] if broker_ids is codec.NEW_LIST else broker_ids

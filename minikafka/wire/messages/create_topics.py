@@ -29,7 +29,8 @@ _write_uh: Final = _uh.pack
 
 
 class CreateTopicsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 19
     MIN_VERSION = 2
     MAX_VERSION = 7
@@ -64,7 +65,8 @@ class CreateTopicsResponse(codec.Message):
 
 
 class CreatableTopicResult(codec.Structure):
-    __slots__ = ("name", "topic_id", "error_code", "error_message", "topic_config_error_code", "num_partitions", "replication_factor", "configs")
+    FIELDS = ("name", "topic_id", "error_code", "error_message", "topic_config_error_code", "num_partitions", "replication_factor", "configs")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, error_code: int = 0, error_message: str | None = "", topic_config_error_code: int = 0, num_partitions: int = -1, replication_factor: int = -1, configs: list[CreatableTopicConfigs] | None = codec.NEW_LIST) -> None:
         self.name = name
@@ -134,7 +136,8 @@ class CreatableTopicResult(codec.Structure):
 
 
 class CreatableTopicConfigs(codec.Structure):
-    __slots__ = ("name", "value", "read_only", "config_source", "is_sensitive")
+    FIELDS = ("name", "value", "read_only", "config_source", "is_sensitive")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", value: str | None = "", read_only: bool = False, config_source: int = -1, is_sensitive: bool = False) -> None:
         self.name = name
@@ -166,7 +169,8 @@ class CreatableTopicConfigs(codec.Structure):
 
 
 class CreateTopicsRequest(codec.RequestMessage[CreateTopicsResponse]):
-    __slots__ = ("topics", "timeout_ms", "validate_only")
+    FIELDS = ("topics", "timeout_ms", "validate_only")
+    __slots__ = FIELDS
     API_KEY = 19
     MIN_VERSION = 2
     MAX_VERSION = 7
@@ -203,7 +207,8 @@ class CreateTopicsRequest(codec.RequestMessage[CreateTopicsResponse]):
 
 
 class CreatableTopic(codec.Structure):
-    __slots__ = ("name", "num_partitions", "replication_factor", "assignments", "configs")
+    FIELDS = ("name", "num_partitions", "replication_factor", "assignments", "configs")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", num_partitions: int = 0, replication_factor: int = 0, assignments: list[CreatableReplicaAssignment] = codec.NEW_LIST, configs: list[CreatableTopicConfig] = codec.NEW_LIST) -> None:
         self.name = name
@@ -249,7 +254,8 @@ class CreatableTopic(codec.Structure):
 
 
 class CreatableReplicaAssignment(codec.Structure):
-    __slots__ = ("partition_index", "broker_ids")
+    FIELDS = ("partition_index", "broker_ids")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, broker_ids: list[int] = codec.NEW_LIST) -> None:
         self.partition_index = partition_index
@@ -278,7 +284,8 @@ class CreatableReplicaAssignment(codec.Structure):
 
 
 class CreatableTopicConfig(codec.Structure):
-    __slots__ = ("name", "value")
+    FIELDS = ("name", "value")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", value: str | None = "") -> None:
         self.name = name

@@ -23,7 +23,8 @@ _write_i: Final = _i.pack
 
 
 class DeleteAclsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "filter_results")
+    FIELDS = ("throttle_time_ms", "filter_results")
+    __slots__ = FIELDS
     API_KEY = 31
     MIN_VERSION = 1
     MAX_VERSION = 3
@@ -58,7 +59,8 @@ class DeleteAclsResponse(codec.Message):
 
 
 class DeleteAclsFilterResult(codec.Structure):
-    __slots__ = ("error_code", "error_message", "matching_acls")
+    FIELDS = ("error_code", "error_message", "matching_acls")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = "", matching_acls: list[DeleteAclsMatchingAcl] = codec.NEW_LIST) -> None:
         self.error_code = error_code
@@ -92,7 +94,8 @@ class DeleteAclsFilterResult(codec.Structure):
 
 
 class DeleteAclsMatchingAcl(codec.Structure):
-    __slots__ = ("error_code", "error_message", "resource_type", "resource_name", "pattern_type", "principal", "host", "operation", "permission_type")
+    FIELDS = ("error_code", "error_message", "resource_type", "resource_name", "pattern_type", "principal", "host", "operation", "permission_type")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = "", resource_type: int = 0, resource_name: str = "", pattern_type: int = 3, principal: str = "", host: str = "", operation: int = 0, permission_type: int = 0) -> None:
         self.error_code = error_code
@@ -145,7 +148,8 @@ class DeleteAclsMatchingAcl(codec.Structure):
 
 
 class DeleteAclsRequest(codec.RequestMessage[DeleteAclsResponse]):
-    __slots__ = ("filters",)
+    FIELDS = ("filters",)
+    __slots__ = FIELDS
     API_KEY = 31
     MIN_VERSION = 1
     MAX_VERSION = 3
@@ -177,7 +181,8 @@ class DeleteAclsRequest(codec.RequestMessage[DeleteAclsResponse]):
 
 
 class DeleteAclsFilter(codec.Structure):
-    __slots__ = ("resource_type_filter", "resource_name_filter", "pattern_type_filter", "principal_filter", "host_filter", "operation", "permission_type")
+    FIELDS = ("resource_type_filter", "resource_name_filter", "pattern_type_filter", "principal_filter", "host_filter", "operation", "permission_type")
+    __slots__ = FIELDS
 
     def __init__(self, resource_type_filter: int = 0, resource_name_filter: str | None = "", pattern_type_filter: int = 3, principal_filter: str | None = "", host_filter: str | None = "", operation: int = 0, permission_type: int = 0) -> None:
         self.resource_type_filter = resource_type_filter

@@ -17,7 +17,8 @@ _write_i: Final = _i.pack
 
 
 class DeleteGroupsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "results")
+    FIELDS = ("throttle_time_ms", "results")
+    __slots__ = FIELDS
     API_KEY = 42
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -52,7 +53,8 @@ class DeleteGroupsResponse(codec.Message):
 
 
 class DeletableGroupResult(codec.Structure):
-    __slots__ = ("group_id", "error_code")
+    FIELDS = ("group_id", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, group_id: str = "", error_code: int = 0) -> None:
         self.group_id = group_id
@@ -79,7 +81,8 @@ class DeletableGroupResult(codec.Structure):
 
 
 class DeleteGroupsRequest(codec.RequestMessage[DeleteGroupsResponse]):
-    __slots__ = ("groups_names",)
+    FIELDS = ("groups_names",)
+    __slots__ = FIELDS
     API_KEY = 42
     MIN_VERSION = 0
     MAX_VERSION = 2

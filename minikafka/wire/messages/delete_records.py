@@ -20,7 +20,8 @@ _write_iqh: Final = _iqh.pack
 
 
 class DeleteRecordsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 21
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -55,7 +56,8 @@ class DeleteRecordsResponse(codec.Message):
 
 
 class DeleteRecordsTopicResult(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[DeleteRecordsPartitionResult] = codec.NEW_LIST) -> None:
         self.name = name
@@ -87,7 +89,8 @@ class DeleteRecordsTopicResult(codec.Structure):
 
 
 class DeleteRecordsPartitionResult(codec.Structure):
-    __slots__ = ("partition_index", "low_watermark", "error_code")
+    FIELDS = ("partition_index", "low_watermark", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, low_watermark: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -109,7 +112,8 @@ class DeleteRecordsPartitionResult(codec.Structure):
 
 
 class DeleteRecordsRequest(codec.RequestMessage[DeleteRecordsResponse]):
-    __slots__ = ("topics", "timeout_ms")
+    FIELDS = ("topics", "timeout_ms")
+    __slots__ = FIELDS
     API_KEY = 21
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -145,7 +149,8 @@ class DeleteRecordsRequest(codec.RequestMessage[DeleteRecordsResponse]):
 
 
 class DeleteRecordsTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[DeleteRecordsPartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -177,7 +182,8 @@ class DeleteRecordsTopic(codec.Structure):
 
 
 class DeleteRecordsPartition(codec.Structure):
-    __slots__ = ("partition_index", "offset")
+    FIELDS = ("partition_index", "offset")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, offset: int = 0) -> None:
         self.partition_index = partition_index

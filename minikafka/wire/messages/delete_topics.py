@@ -23,7 +23,8 @@ _write_uh: Final = _uh.pack
 
 
 class DeleteTopicsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "responses")
+    FIELDS = ("throttle_time_ms", "responses")
+    __slots__ = FIELDS
     API_KEY = 20
     MIN_VERSION = 1
     MAX_VERSION = 6
@@ -58,7 +59,8 @@ class DeleteTopicsResponse(codec.Message):
 
 
 class DeletableTopicResult(codec.Structure):
-    __slots__ = ("name", "topic_id", "error_code", "error_message")
+    FIELDS = ("name", "topic_id", "error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, name: str | None = "", topic_id: bytes = codec.ZERO_UUID, error_code: int = 0, error_message: str | None = None) -> None:
         self.name = name
@@ -106,7 +108,8 @@ class DeletableTopicResult(codec.Structure):
 
 
 class DeleteTopicsRequest(codec.RequestMessage[DeleteTopicsResponse]):
-    __slots__ = ("topics", "topic_names", "timeout_ms")
+    FIELDS = ("topics", "topic_names", "timeout_ms")
+    __slots__ = FIELDS
     API_KEY = 20
     MIN_VERSION = 1
     MAX_VERSION = 6
@@ -157,7 +160,8 @@ class DeleteTopicsRequest(codec.RequestMessage[DeleteTopicsResponse]):
 
 
 class DeleteTopicState(codec.Structure):
-    __slots__ = ("name", "topic_id")
+    FIELDS = ("name", "topic_id")
+    __slots__ = FIELDS
 
     def __init__(self, name: str | None = None, topic_id: bytes = codec.ZERO_UUID) -> None:
         self.name = name

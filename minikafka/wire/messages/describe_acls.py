@@ -20,7 +20,8 @@ _write_ih: Final = _ih.pack
 
 
 class DescribeAclsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "resources")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "resources")
+    __slots__ = FIELDS
     API_KEY = 29
     MIN_VERSION = 1
     MAX_VERSION = 3
@@ -59,7 +60,8 @@ class DescribeAclsResponse(codec.Message):
 
 
 class DescribeAclsResource(codec.Structure):
-    __slots__ = ("resource_type", "resource_name", "pattern_type", "acls")
+    FIELDS = ("resource_type", "resource_name", "pattern_type", "acls")
+    __slots__ = FIELDS
 
     def __init__(self, resource_type: int = 0, resource_name: str = "", pattern_type: int = 3, acls: list[AclDescription] = codec.NEW_LIST) -> None:
         self.resource_type = resource_type
@@ -99,7 +101,8 @@ class DescribeAclsResource(codec.Structure):
 
 
 class AclDescription(codec.Structure):
-    __slots__ = ("principal", "host", "operation", "permission_type")
+    FIELDS = ("principal", "host", "operation", "permission_type")
+    __slots__ = FIELDS
 
     def __init__(self, principal: str = "", host: str = "", operation: int = 0, permission_type: int = 0) -> None:
         self.principal = principal
@@ -132,7 +135,8 @@ class AclDescription(codec.Structure):
 
 
 class DescribeAclsRequest(codec.RequestMessage[DescribeAclsResponse]):
-    __slots__ = ("resource_type_filter", "resource_name_filter", "pattern_type_filter", "principal_filter", "host_filter", "operation", "permission_type")
+    FIELDS = ("resource_type_filter", "resource_name_filter", "pattern_type_filter", "principal_filter", "host_filter", "operation", "permission_type")
+    __slots__ = FIELDS
     API_KEY = 29
     MIN_VERSION = 1
     MAX_VERSION = 3

@@ -23,7 +23,8 @@ _write_t: Final = _t.pack
 
 
 class DescribeClientQuotasResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "entries")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "entries")
+    __slots__ = FIELDS
     API_KEY = 48
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -58,7 +59,8 @@ class DescribeClientQuotasResponse(codec.Message):
 
 
 class EntryData(codec.Structure):
-    __slots__ = ("entity", "values")
+    FIELDS = ("entity", "values")
+    __slots__ = FIELDS
 
     def __init__(self, entity: list[EntityData] = codec.NEW_LIST, values: list[ValueData] = codec.NEW_LIST) -> None:
         self.entity = [] if entity is codec.NEW_LIST else entity
@@ -94,7 +96,8 @@ class EntryData(codec.Structure):
 
 
 class EntityData(codec.Structure):
-    __slots__ = ("entity_type", "entity_name")
+    FIELDS = ("entity_type", "entity_name")
+    __slots__ = FIELDS
 
     def __init__(self, entity_type: str = "", entity_name: str | None = "") -> None:
         self.entity_type = entity_type
@@ -120,7 +123,8 @@ class EntityData(codec.Structure):
 
 
 class ValueData(codec.Structure):
-    __slots__ = ("key", "value")
+    FIELDS = ("key", "value")
+    __slots__ = FIELDS
 
     def __init__(self, key: str = "", value: float = 0) -> None:
         self.key = key
@@ -147,7 +151,8 @@ class ValueData(codec.Structure):
 
 
 class DescribeClientQuotasRequest(codec.RequestMessage[DescribeClientQuotasResponse]):
-    __slots__ = ("components", "strict")
+    FIELDS = ("components", "strict")
+    __slots__ = FIELDS
     API_KEY = 48
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -183,7 +188,8 @@ class DescribeClientQuotasRequest(codec.RequestMessage[DescribeClientQuotasRespo
 
 
 class ComponentData(codec.Structure):
-    __slots__ = ("entity_type", "match_type", "match")
+    FIELDS = ("entity_type", "match_type", "match")
+    __slots__ = FIELDS
 
     def __init__(self, entity_type: str = "", match_type: int = 0, match: str | None = "") -> None:
         self.entity_type = entity_type

@@ -29,7 +29,8 @@ _write_tbt: Final = _tbt.pack
 
 
 class DescribeClusterResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "endpoint_type", "cluster_id", "controller_id", "brokers", "cluster_authorized_operations")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "endpoint_type", "cluster_id", "controller_id", "brokers", "cluster_authorized_operations")
+    __slots__ = FIELDS
     API_KEY = 60
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -86,7 +87,8 @@ class DescribeClusterResponse(codec.Message):
 
 
 class DescribeClusterBroker(codec.Structure):
-    __slots__ = ("broker_id", "host", "port", "rack", "is_fenced")
+    FIELDS = ("broker_id", "host", "port", "rack", "is_fenced")
+    __slots__ = FIELDS
 
     def __init__(self, broker_id: int = 0, host: str = "", port: int = 0, rack: str | None = None, is_fenced: bool = False) -> None:
         self.broker_id = broker_id
@@ -125,7 +127,8 @@ class DescribeClusterBroker(codec.Structure):
 
 
 class DescribeClusterRequest(codec.RequestMessage[DescribeClusterResponse]):
-    __slots__ = ("include_cluster_authorized_operations", "endpoint_type", "include_fenced_brokers")
+    FIELDS = ("include_cluster_authorized_operations", "endpoint_type", "include_fenced_brokers")
+    __slots__ = FIELDS
     API_KEY = 60
     MIN_VERSION = 0
     MAX_VERSION = 2

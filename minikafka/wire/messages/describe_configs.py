@@ -29,7 +29,8 @@ _write_tt: Final = _tt.pack
 
 
 class DescribeConfigsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "results")
+    FIELDS = ("throttle_time_ms", "results")
+    __slots__ = FIELDS
     API_KEY = 32
     MIN_VERSION = 1
     MAX_VERSION = 4
@@ -64,7 +65,8 @@ class DescribeConfigsResponse(codec.Message):
 
 
 class DescribeConfigsResult(codec.Structure):
-    __slots__ = ("error_code", "error_message", "resource_type", "resource_name", "configs")
+    FIELDS = ("error_code", "error_message", "resource_type", "resource_name", "configs")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = "", resource_type: int = 0, resource_name: str = "", configs: list[DescribeConfigsResourceResult] = codec.NEW_LIST) -> None:
         self.error_code = error_code
@@ -107,7 +109,8 @@ class DescribeConfigsResult(codec.Structure):
 
 
 class DescribeConfigsResourceResult(codec.Structure):
-    __slots__ = ("name", "value", "read_only", "config_source", "is_sensitive", "synonyms", "config_type", "documentation")
+    FIELDS = ("name", "value", "read_only", "config_source", "is_sensitive", "synonyms", "config_type", "documentation")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", value: str | None = "", read_only: bool = False, config_source: int = -1, is_sensitive: bool = False, synonyms: list[DescribeConfigsSynonym] = codec.NEW_LIST, config_type: int = 0, documentation: str | None = "") -> None:
         self.name = name
@@ -161,7 +164,8 @@ class DescribeConfigsResourceResult(codec.Structure):
 
 
 class DescribeConfigsSynonym(codec.Structure):
-    __slots__ = ("name", "value", "source")
+    FIELDS = ("name", "value", "source")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", value: str | None = "", source: int = 0) -> None:
         self.name = name
@@ -191,7 +195,8 @@ class DescribeConfigsSynonym(codec.Structure):
 
 
 class DescribeConfigsRequest(codec.RequestMessage[DescribeConfigsResponse]):
-    __slots__ = ("resources", "include_synonyms", "include_documentation")
+    FIELDS = ("resources", "include_synonyms", "include_documentation")
+    __slots__ = FIELDS
     API_KEY = 32
     MIN_VERSION = 1
     MAX_VERSION = 4
@@ -236,7 +241,8 @@ class DescribeConfigsRequest(codec.RequestMessage[DescribeConfigsResponse]):
 
 
 class DescribeConfigsResource(codec.Structure):
-    __slots__ = ("resource_type", "resource_name", "configuration_keys")
+    FIELDS = ("resource_type", "resource_name", "configuration_keys")
+    __slots__ = FIELDS
 
     def __init__(self, resource_type: int = 0, resource_name: str = "", configuration_keys: list[str] | None = codec.NEW_LIST) -> None:
         self.resource_type = resource_type

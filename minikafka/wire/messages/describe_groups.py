@@ -20,7 +20,8 @@ _write_t: Final = _t.pack
 
 
 class DescribeGroupsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "groups")
+    FIELDS = ("throttle_time_ms", "groups")
+    __slots__ = FIELDS
     API_KEY = 15
     MIN_VERSION = 0
     MAX_VERSION = 6
@@ -58,7 +59,8 @@ class DescribeGroupsResponse(codec.Message):
 
 
 class DescribedGroup(codec.Structure):
-    __slots__ = ("error_code", "error_message", "group_id", "group_state", "protocol_type", "protocol_data", "members", "authorized_operations")
+    FIELDS = ("error_code", "error_message", "group_id", "group_state", "protocol_type", "protocol_data", "members", "authorized_operations")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, error_message: str | None = None, group_id: str = "", group_state: str = "", protocol_type: str = "", protocol_data: str = "", members: list[DescribedGroupMember] = codec.NEW_LIST, authorized_operations: int = -2147483648) -> None:
         self.error_code = error_code
@@ -122,7 +124,8 @@ class DescribedGroup(codec.Structure):
 
 
 class DescribedGroupMember(codec.Structure):
-    __slots__ = ("member_id", "group_instance_id", "client_id", "client_host", "member_metadata", "member_assignment")
+    FIELDS = ("member_id", "group_instance_id", "client_id", "client_host", "member_metadata", "member_assignment")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", group_instance_id: str | None = None, client_id: str = "", client_host: str = "", member_metadata: bytes = b"", member_assignment: bytes = b"") -> None:
         self.member_id = member_id
@@ -171,7 +174,8 @@ class DescribedGroupMember(codec.Structure):
 
 
 class DescribeGroupsRequest(codec.RequestMessage[DescribeGroupsResponse]):
-    __slots__ = ("groups", "include_authorized_operations")
+    FIELDS = ("groups", "include_authorized_operations")
+    __slots__ = FIELDS
     API_KEY = 15
     MIN_VERSION = 0
     MAX_VERSION = 6

@@ -29,7 +29,8 @@ _write_qqt: Final = _qqt.pack
 
 
 class DescribeLogDirsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "results")
+    FIELDS = ("throttle_time_ms", "error_code", "results")
+    __slots__ = FIELDS
     API_KEY = 35
     MIN_VERSION = 1
     MAX_VERSION = 5
@@ -73,7 +74,8 @@ class DescribeLogDirsResponse(codec.Message):
 
 
 class DescribeLogDirsResult(codec.Structure):
-    __slots__ = ("error_code", "log_dir", "topics", "total_bytes", "usable_bytes", "is_cordoned")
+    FIELDS = ("error_code", "log_dir", "topics", "total_bytes", "usable_bytes", "is_cordoned")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, log_dir: str = "", topics: list[DescribeLogDirsTopic] = codec.NEW_LIST, total_bytes: int = -1, usable_bytes: int = -1, is_cordoned: bool = False) -> None:
         self.error_code = error_code
@@ -125,7 +127,8 @@ class DescribeLogDirsResult(codec.Structure):
 
 
 class DescribeLogDirsTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[DescribeLogDirsPartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -157,7 +160,8 @@ class DescribeLogDirsTopic(codec.Structure):
 
 
 class DescribeLogDirsPartition(codec.Structure):
-    __slots__ = ("partition_index", "partition_size", "offset_lag", "is_future_key")
+    FIELDS = ("partition_index", "partition_size", "offset_lag", "is_future_key")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, partition_size: int = 0, offset_lag: int = 0, is_future_key: bool = False) -> None:
         self.partition_index = partition_index
@@ -180,7 +184,8 @@ class DescribeLogDirsPartition(codec.Structure):
 
 
 class DescribeLogDirsRequest(codec.RequestMessage[DescribeLogDirsResponse]):
-    __slots__ = ("topics",)
+    FIELDS = ("topics",)
+    __slots__ = FIELDS
     API_KEY = 35
     MIN_VERSION = 1
     MAX_VERSION = 5
@@ -208,7 +213,8 @@ class DescribeLogDirsRequest(codec.RequestMessage[DescribeLogDirsResponse]):
 
 
 class DescribableLogDirTopic(codec.Structure):
-    __slots__ = ("topic", "partitions")
+    FIELDS = ("topic", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic = topic

@@ -20,7 +20,8 @@ _write_qiiqiq: Final = _qiiqiq.pack
 
 
 class DescribeProducersResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 61
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -53,7 +54,8 @@ class DescribeProducersResponse(codec.Message):
 
 
 class TopicResponse(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[PartitionResponse] = codec.NEW_LIST) -> None:
         self.name = name
@@ -83,7 +85,8 @@ class TopicResponse(codec.Structure):
 
 
 class PartitionResponse(codec.Structure):
-    __slots__ = ("partition_index", "error_code", "error_message", "active_producers")
+    FIELDS = ("partition_index", "error_code", "error_message", "active_producers")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0, error_message: str | None = None, active_producers: list[ProducerState] = codec.NEW_LIST) -> None:
         self.partition_index = partition_index
@@ -116,7 +119,8 @@ class PartitionResponse(codec.Structure):
 
 
 class ProducerState(codec.Structure):
-    __slots__ = ("producer_id", "producer_epoch", "last_sequence", "last_timestamp", "coordinator_epoch", "current_txn_start_offset")
+    FIELDS = ("producer_id", "producer_epoch", "last_sequence", "last_timestamp", "coordinator_epoch", "current_txn_start_offset")
+    __slots__ = FIELDS
 
     def __init__(self, producer_id: int = 0, producer_epoch: int = 0, last_sequence: int = -1, last_timestamp: int = -1, coordinator_epoch: int = 0, current_txn_start_offset: int = -1) -> None:
         self.producer_id = producer_id
@@ -139,7 +143,8 @@ class ProducerState(codec.Structure):
 
 
 class DescribeProducersRequest(codec.RequestMessage[DescribeProducersResponse]):
-    __slots__ = ("topics",)
+    FIELDS = ("topics",)
+    __slots__ = FIELDS
     API_KEY = 61
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -169,7 +174,8 @@ class DescribeProducersRequest(codec.RequestMessage[DescribeProducersResponse]):
 
 
 class TopicRequest(codec.Structure):
-    __slots__ = ("name", "partition_indexes")
+    FIELDS = ("name", "partition_indexes")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partition_indexes: list[int] = codec.NEW_LIST) -> None:
         self.name = name

@@ -35,7 +35,8 @@ _write_iuqqq: Final = _iuqqq.pack
 
 
 class DescribeQuorumResponse(codec.Message):
-    __slots__ = ("error_code", "error_message", "topics", "nodes")
+    FIELDS = ("error_code", "error_message", "topics", "nodes")
+    __slots__ = FIELDS
     API_KEY = 55
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -87,7 +88,8 @@ class DescribeQuorumResponse(codec.Message):
 
 
 class ResponseTopicData(codec.Structure):
-    __slots__ = ("topic_name", "partitions")
+    FIELDS = ("topic_name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_name: str = "", partitions: list[ResponsePartitionData] = codec.NEW_LIST) -> None:
         self.topic_name = topic_name
@@ -117,7 +119,8 @@ class ResponseTopicData(codec.Structure):
 
 
 class ResponsePartitionData(codec.Structure):
-    __slots__ = ("partition_index", "error_code", "error_message", "leader_id", "leader_epoch", "high_watermark", "current_voters", "observers")
+    FIELDS = ("partition_index", "error_code", "error_message", "leader_id", "leader_epoch", "high_watermark", "current_voters", "observers")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0, error_message: str | None = "", leader_id: int = 0, leader_epoch: int = 0, high_watermark: int = 0, current_voters: list[ReplicaState] = codec.NEW_LIST, observers: list[ReplicaState] = codec.NEW_LIST) -> None:
         self.partition_index = partition_index
@@ -168,7 +171,8 @@ class ResponsePartitionData(codec.Structure):
 
 
 class ReplicaState(codec.Structure):
-    __slots__ = ("replica_id", "replica_directory_id", "log_end_offset", "last_fetch_timestamp", "last_caught_up_timestamp")
+    FIELDS = ("replica_id", "replica_directory_id", "log_end_offset", "last_fetch_timestamp", "last_caught_up_timestamp")
+    __slots__ = FIELDS
 
     def __init__(self, replica_id: int = 0, replica_directory_id: bytes = codec.ZERO_UUID, log_end_offset: int = 0, last_fetch_timestamp: int = -1, last_caught_up_timestamp: int = -1) -> None:
         self.replica_id = replica_id
@@ -205,7 +209,8 @@ class ReplicaState(codec.Structure):
 
 
 class Node(codec.Structure):
-    __slots__ = ("node_id", "listeners")
+    FIELDS = ("node_id", "listeners")
+    __slots__ = FIELDS
 
     def __init__(self, node_id: int = 0, listeners: list[Listener] = codec.NEW_LIST) -> None:
         self.node_id = node_id
@@ -234,7 +239,8 @@ class Node(codec.Structure):
 
 
 class Listener(codec.Structure):
-    __slots__ = ("name", "host", "port")
+    FIELDS = ("name", "host", "port")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", host: str = "", port: int = 0) -> None:
         self.name = name
@@ -264,7 +270,8 @@ class Listener(codec.Structure):
 
 
 class DescribeQuorumRequest(codec.RequestMessage[DescribeQuorumResponse]):
-    __slots__ = ("topics",)
+    FIELDS = ("topics",)
+    __slots__ = FIELDS
     API_KEY = 55
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -294,7 +301,8 @@ class DescribeQuorumRequest(codec.RequestMessage[DescribeQuorumResponse]):
 
 
 class RequestTopicData(codec.Structure):
-    __slots__ = ("topic_name", "partitions")
+    FIELDS = ("topic_name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic_name: str = "", partitions: list[RequestPartitionData] = codec.NEW_LIST) -> None:
         self.topic_name = topic_name
@@ -324,7 +332,8 @@ class RequestTopicData(codec.Structure):
 
 
 class RequestPartitionData(codec.Structure):
-    __slots__ = ("partition_index",)
+    FIELDS = ("partition_index",)
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0) -> None:
         self.partition_index = partition_index

@@ -23,7 +23,8 @@ _write_ut: Final = _ut.pack
 
 
 class DescribeTopicPartitionsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics", "next_cursor")
+    FIELDS = ("throttle_time_ms", "topics", "next_cursor")
+    __slots__ = FIELDS
     API_KEY = 75
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -59,7 +60,8 @@ class DescribeTopicPartitionsResponse(codec.Message):
 
 
 class DescribeTopicPartitionsResponseTopic(codec.Structure):
-    __slots__ = ("error_code", "name", "topic_id", "is_internal", "partitions", "topic_authorized_operations")
+    FIELDS = ("error_code", "name", "topic_id", "is_internal", "partitions", "topic_authorized_operations")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, name: str | None = "", topic_id: bytes = codec.ZERO_UUID, is_internal: bool = False, partitions: list[DescribeTopicPartitionsResponsePartition] = codec.NEW_LIST, topic_authorized_operations: int = -2147483648) -> None:
         self.error_code = error_code
@@ -100,7 +102,8 @@ class DescribeTopicPartitionsResponseTopic(codec.Structure):
 
 
 class DescribeTopicPartitionsResponsePartition(codec.Structure):
-    __slots__ = ("error_code", "partition_index", "leader_id", "leader_epoch", "replica_nodes", "isr_nodes", "eligible_leader_replicas", "last_known_elr", "offline_replicas")
+    FIELDS = ("error_code", "partition_index", "leader_id", "leader_epoch", "replica_nodes", "isr_nodes", "eligible_leader_replicas", "last_known_elr", "offline_replicas")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, partition_index: int = 0, leader_id: int = 0, leader_epoch: int = -1, replica_nodes: list[int] = codec.NEW_LIST, isr_nodes: list[int] = codec.NEW_LIST, eligible_leader_replicas: list[int] | None = None, last_known_elr: list[int] | None = None, offline_replicas: list[int] = codec.NEW_LIST) -> None:
         self.error_code = error_code
@@ -154,7 +157,8 @@ class DescribeTopicPartitionsResponsePartition(codec.Structure):
 
 
 class DescribeTopicPartitionsRequest(codec.RequestMessage[DescribeTopicPartitionsResponse]):
-    __slots__ = ("topics", "response_partition_limit", "cursor")
+    FIELDS = ("topics", "response_partition_limit", "cursor")
+    __slots__ = FIELDS
     API_KEY = 75
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -191,7 +195,8 @@ class DescribeTopicPartitionsRequest(codec.RequestMessage[DescribeTopicPartition
 
 
 class TopicRequest(codec.Structure):
-    __slots__ = ("name",)
+    FIELDS = ("name",)
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "") -> None:
         self.name = name
@@ -212,7 +217,8 @@ class TopicRequest(codec.Structure):
 
 
 class Cursor(codec.Structure):
-    __slots__ = ("topic_name", "partition_index")
+    FIELDS = ("topic_name", "partition_index")
+    __slots__ = FIELDS
 
     def __init__(self, topic_name: str = "", partition_index: int = 0) -> None:
         self.topic_name = topic_name

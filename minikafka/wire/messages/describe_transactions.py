@@ -20,7 +20,8 @@ _write_iqqh: Final = _iqqh.pack
 
 
 class DescribeTransactionsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "transaction_states")
+    FIELDS = ("throttle_time_ms", "transaction_states")
+    __slots__ = FIELDS
     API_KEY = 65
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -53,7 +54,8 @@ class DescribeTransactionsResponse(codec.Message):
 
 
 class TransactionState(codec.Structure):
-    __slots__ = ("error_code", "transactional_id", "transaction_state", "transaction_timeout_ms", "transaction_start_time_ms", "producer_id", "producer_epoch", "topics")
+    FIELDS = ("error_code", "transactional_id", "transaction_state", "transaction_timeout_ms", "transaction_start_time_ms", "producer_id", "producer_epoch", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, transactional_id: str = "", transaction_state: str = "", transaction_timeout_ms: int = 0, transaction_start_time_ms: int = 0, producer_id: int = 0, producer_epoch: int = 0, topics: list[TopicData] = codec.NEW_LIST) -> None:
         self.error_code = error_code
@@ -99,7 +101,8 @@ class TransactionState(codec.Structure):
 
 
 class TopicData(codec.Structure):
-    __slots__ = ("topic", "partitions")
+    FIELDS = ("topic", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -127,7 +130,8 @@ class TopicData(codec.Structure):
 
 
 class DescribeTransactionsRequest(codec.RequestMessage[DescribeTransactionsResponse]):
-    __slots__ = ("transactional_ids",)
+    FIELDS = ("transactional_ids",)
+    __slots__ = FIELDS
     API_KEY = 65
     MIN_VERSION = 0
     MAX_VERSION = 0

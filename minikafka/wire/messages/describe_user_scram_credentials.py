@@ -20,7 +20,8 @@ _write_ih: Final = _ih.pack
 
 
 class DescribeUserScramCredentialsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "results")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "results")
+    __slots__ = FIELDS
     API_KEY = 50
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -57,7 +58,8 @@ class DescribeUserScramCredentialsResponse(codec.Message):
 
 
 class DescribeUserScramCredentialsResult(codec.Structure):
-    __slots__ = ("user", "error_code", "error_message", "credential_infos")
+    FIELDS = ("user", "error_code", "error_message", "credential_infos")
+    __slots__ = FIELDS
 
     def __init__(self, user: str = "", error_code: int = 0, error_message: str | None = "", credential_infos: list[CredentialInfo] = codec.NEW_LIST) -> None:
         self.user = user
@@ -94,7 +96,8 @@ class DescribeUserScramCredentialsResult(codec.Structure):
 
 
 class CredentialInfo(codec.Structure):
-    __slots__ = ("mechanism", "iterations")
+    FIELDS = ("mechanism", "iterations")
+    __slots__ = FIELDS
 
     def __init__(self, mechanism: int = 0, iterations: int = 0) -> None:
         self.mechanism = mechanism
@@ -113,7 +116,8 @@ class CredentialInfo(codec.Structure):
 
 
 class DescribeUserScramCredentialsRequest(codec.RequestMessage[DescribeUserScramCredentialsResponse]):
-    __slots__ = ("users",)
+    FIELDS = ("users",)
+    __slots__ = FIELDS
     API_KEY = 50
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -139,7 +143,8 @@ class DescribeUserScramCredentialsRequest(codec.RequestMessage[DescribeUserScram
 
 
 class UserName(codec.Structure):
-    __slots__ = ("name",)
+    FIELDS = ("name",)
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "") -> None:
         self.name = name

@@ -20,7 +20,8 @@ _write_ih: Final = _ih.pack
 
 
 class ElectLeadersResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "replica_election_results")
+    FIELDS = ("throttle_time_ms", "error_code", "replica_election_results")
+    __slots__ = FIELDS
     API_KEY = 43
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -64,7 +65,8 @@ class ElectLeadersResponse(codec.Message):
 
 
 class ReplicaElectionResult(codec.Structure):
-    __slots__ = ("topic", "partition_result")
+    FIELDS = ("topic", "partition_result")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partition_result: list[PartitionResult] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -96,7 +98,8 @@ class ReplicaElectionResult(codec.Structure):
 
 
 class PartitionResult(codec.Structure):
-    __slots__ = ("partition_id", "error_code", "error_message")
+    FIELDS = ("partition_id", "error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, partition_id: int = 0, error_code: int = 0, error_message: str | None = "") -> None:
         self.partition_id = partition_id
@@ -122,7 +125,8 @@ class PartitionResult(codec.Structure):
 
 
 class ElectLeadersRequest(codec.RequestMessage[ElectLeadersResponse]):
-    __slots__ = ("election_type", "topic_partitions", "timeout_ms")
+    FIELDS = ("election_type", "topic_partitions", "timeout_ms")
+    __slots__ = FIELDS
     API_KEY = 43
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -161,7 +165,8 @@ class ElectLeadersRequest(codec.RequestMessage[ElectLeadersResponse]):
 
 
 class TopicPartitions(codec.Structure):
-    __slots__ = ("topic", "partitions")
+    FIELDS = ("topic", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic = topic

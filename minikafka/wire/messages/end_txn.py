@@ -20,7 +20,8 @@ _write_qht: Final = _qht.pack
 
 
 class EndTxnResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "producer_id", "producer_epoch")
+    FIELDS = ("throttle_time_ms", "error_code", "producer_id", "producer_epoch")
+    __slots__ = FIELDS
     API_KEY = 26
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -56,7 +57,8 @@ class EndTxnResponse(codec.Message):
 
 
 class EndTxnRequest(codec.RequestMessage[EndTxnResponse]):
-    __slots__ = ("transactional_id", "producer_id", "producer_epoch", "committed")
+    FIELDS = ("transactional_id", "producer_id", "producer_epoch", "committed")
+    __slots__ = FIELDS
     API_KEY = 26
     MIN_VERSION = 0
     MAX_VERSION = 5

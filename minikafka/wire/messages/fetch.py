@@ -62,7 +62,8 @@ _write_u: Final = _u.pack
 
 
 class FetchResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "session_id", "responses", "node_endpoints")
+    FIELDS = ("throttle_time_ms", "error_code", "session_id", "responses", "node_endpoints")
+    __slots__ = FIELDS
     API_KEY = 1
     MIN_VERSION = 4
     MAX_VERSION = 18
@@ -131,7 +132,8 @@ class FetchResponse(codec.Message):
 
 
 class FetchableTopicResponse(codec.Structure):
-    __slots__ = ("topic", "topic_id", "partitions")
+    FIELDS = ("topic", "topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", topic_id: bytes = codec.ZERO_UUID, partitions: list[PartitionData] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -174,7 +176,8 @@ class FetchableTopicResponse(codec.Structure):
 
 
 class PartitionData(codec.Structure):
-    __slots__ = ("partition_index", "error_code", "high_watermark", "last_stable_offset", "log_start_offset", "diverging_epoch", "current_leader", "snapshot_id", "aborted_transactions", "preferred_read_replica", "records")
+    FIELDS = ("partition_index", "error_code", "high_watermark", "last_stable_offset", "log_start_offset", "diverging_epoch", "current_leader", "snapshot_id", "aborted_transactions", "preferred_read_replica", "records")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0, high_watermark: int = 0, last_stable_offset: int = -1, log_start_offset: int = -1, diverging_epoch: EpochEndOffset | None = None, current_leader: LeaderIdAndEpoch | None = None, snapshot_id: SnapshotId | None = None, aborted_transactions: list[AbortedTransaction] | None = codec.NEW_LIST, preferred_read_replica: int = -1, records: codec.Chunk | None = None) -> None:
         self.partition_index = partition_index
@@ -251,7 +254,8 @@ class PartitionData(codec.Structure):
 
 
 class EpochEndOffset(codec.Structure):
-    __slots__ = ("epoch", "end_offset")
+    FIELDS = ("epoch", "end_offset")
+    __slots__ = FIELDS
 
     def __init__(self, epoch: int = -1, end_offset: int = -1) -> None:
         self.epoch = epoch
@@ -272,7 +276,8 @@ class EpochEndOffset(codec.Structure):
 
 
 class LeaderIdAndEpoch(codec.Structure):
-    __slots__ = ("leader_id", "leader_epoch")
+    FIELDS = ("leader_id", "leader_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, leader_id: int = -1, leader_epoch: int = -1) -> None:
         self.leader_id = leader_id
@@ -293,7 +298,8 @@ class LeaderIdAndEpoch(codec.Structure):
 
 
 class SnapshotId(codec.Structure):
-    __slots__ = ("end_offset", "epoch")
+    FIELDS = ("end_offset", "epoch")
+    __slots__ = FIELDS
 
     def __init__(self, end_offset: int = -1, epoch: int = -1) -> None:
         self.end_offset = end_offset
@@ -314,7 +320,8 @@ class SnapshotId(codec.Structure):
 
 
 class AbortedTransaction(codec.Structure):
-    __slots__ = ("producer_id", "first_offset")
+    FIELDS = ("producer_id", "first_offset")
+    __slots__ = FIELDS
 
     def __init__(self, producer_id: int = 0, first_offset: int = 0) -> None:
         self.producer_id = producer_id
@@ -335,7 +342,8 @@ class AbortedTransaction(codec.Structure):
 
 
 class NodeEndpoint(codec.Structure):
-    __slots__ = ("node_id", "host", "port", "rack")
+    FIELDS = ("node_id", "host", "port", "rack")
+    __slots__ = FIELDS
 
     def __init__(self, node_id: int = 0, host: str = "", port: int = 0, rack: str | None = None) -> None:
         self.node_id = node_id
@@ -369,7 +377,8 @@ class NodeEndpoint(codec.Structure):
 
 
 class FetchRequest(codec.RequestMessage[FetchResponse]):
-    __slots__ = ("cluster_id", "replica_id", "replica_state", "max_wait_ms", "min_bytes", "max_bytes", "isolation_level", "session_id", "session_epoch", "topics", "forgotten_topics_data", "rack_id")
+    FIELDS = ("cluster_id", "replica_id", "replica_state", "max_wait_ms", "min_bytes", "max_bytes", "isolation_level", "session_id", "session_epoch", "topics", "forgotten_topics_data", "rack_id")
+    __slots__ = FIELDS
     API_KEY = 1
     MIN_VERSION = 4
     MAX_VERSION = 18
@@ -485,7 +494,8 @@ class FetchRequest(codec.RequestMessage[FetchResponse]):
 
 
 class ReplicaState(codec.Structure):
-    __slots__ = ("replica_id", "replica_epoch")
+    FIELDS = ("replica_id", "replica_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, replica_id: int = -1, replica_epoch: int = -1) -> None:
         self.replica_id = replica_id
@@ -506,7 +516,8 @@ class ReplicaState(codec.Structure):
 
 
 class FetchTopic(codec.Structure):
-    __slots__ = ("topic", "topic_id", "partitions")
+    FIELDS = ("topic", "topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", topic_id: bytes = codec.ZERO_UUID, partitions: list[FetchPartition] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -549,7 +560,8 @@ class FetchTopic(codec.Structure):
 
 
 class FetchPartition(codec.Structure):
-    __slots__ = ("partition", "current_leader_epoch", "fetch_offset", "last_fetched_epoch", "log_start_offset", "partition_max_bytes", "replica_directory_id", "high_watermark")
+    FIELDS = ("partition", "current_leader_epoch", "fetch_offset", "last_fetched_epoch", "log_start_offset", "partition_max_bytes", "replica_directory_id", "high_watermark")
+    __slots__ = FIELDS
 
     def __init__(self, partition: int = 0, current_leader_epoch: int = -1, fetch_offset: int = 0, last_fetched_epoch: int = -1, log_start_offset: int = -1, partition_max_bytes: int = 0, replica_directory_id: bytes = codec.ZERO_UUID, high_watermark: int = 9223372036854775807) -> None:
         self.partition = partition
@@ -635,7 +647,8 @@ class FetchPartition(codec.Structure):
 
 
 class ForgottenTopic(codec.Structure):
-    __slots__ = ("topic", "topic_id", "partitions")
+    FIELDS = ("topic", "topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", topic_id: bytes = codec.ZERO_UUID, partitions: list[int] = codec.NEW_LIST) -> None:
         self.topic = topic

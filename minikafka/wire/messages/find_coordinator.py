@@ -23,7 +23,8 @@ _write_ih: Final = _ih.pack
 
 
 class FindCoordinatorResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "node_id", "host", "port", "coordinators")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "node_id", "host", "port", "coordinators")
+    __slots__ = FIELDS
     API_KEY = 10
     MIN_VERSION = 0
     MAX_VERSION = 6
@@ -106,7 +107,8 @@ class FindCoordinatorResponse(codec.Message):
 
 
 class Coordinator(codec.Structure):
-    __slots__ = ("key", "node_id", "host", "port", "error_code", "error_message")
+    FIELDS = ("key", "node_id", "host", "port", "error_code", "error_message")
+    __slots__ = FIELDS
 
     def __init__(self, key: str = "", node_id: int = 0, host: str = "", port: int = 0, error_code: int = 0, error_message: str | None = "") -> None:
         self.key = key
@@ -146,7 +148,8 @@ class Coordinator(codec.Structure):
 
 
 class FindCoordinatorRequest(codec.RequestMessage[FindCoordinatorResponse]):
-    __slots__ = ("key", "key_type", "coordinator_keys")
+    FIELDS = ("key", "key_type", "coordinator_keys")
+    __slots__ = FIELDS
     API_KEY = 10
     MIN_VERSION = 0
     MAX_VERSION = 6

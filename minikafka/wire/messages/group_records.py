@@ -29,7 +29,8 @@ _write_u: Final = _u.pack
 
 
 class OffsetCommitKey(codec.Message):
-    __slots__ = ("group", "topic", "partition")
+    FIELDS = ("group", "topic", "partition")
+    __slots__ = FIELDS
     API_KEY = 1
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -61,7 +62,8 @@ class OffsetCommitKey(codec.Message):
 
 
 class OffsetCommitValue(codec.Message):
-    __slots__ = ("offset", "leader_epoch", "metadata", "commit_timestamp", "expire_timestamp", "topic_id")
+    FIELDS = ("offset", "leader_epoch", "metadata", "commit_timestamp", "expire_timestamp", "topic_id")
+    __slots__ = FIELDS
     API_KEY = 1
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -133,7 +135,8 @@ class OffsetCommitValue(codec.Message):
 
 
 class GroupMetadataKey(codec.Message):
-    __slots__ = ("group",)
+    FIELDS = ("group",)
+    __slots__ = FIELDS
     API_KEY = 2
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -156,7 +159,8 @@ class GroupMetadataKey(codec.Message):
 
 
 class GroupMetadataValue(codec.Message):
-    __slots__ = ("protocol_type", "generation", "protocol", "leader", "current_state_timestamp", "members")
+    FIELDS = ("protocol_type", "generation", "protocol", "leader", "current_state_timestamp", "members")
+    __slots__ = FIELDS
     API_KEY = 2
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -209,7 +213,8 @@ class GroupMetadataValue(codec.Message):
 
 
 class MemberMetadata(codec.Structure):
-    __slots__ = ("member_id", "group_instance_id", "client_id", "client_host", "rebalance_timeout", "session_timeout", "subscription", "assignment")
+    FIELDS = ("member_id", "group_instance_id", "client_id", "client_host", "rebalance_timeout", "session_timeout", "subscription", "assignment")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", group_instance_id: str | None = None, client_id: str = "", client_host: str = "", rebalance_timeout: int = -1, session_timeout: int = 0, subscription: bytes = b"", assignment: bytes = b"") -> None:
         self.member_id = member_id

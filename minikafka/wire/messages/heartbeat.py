@@ -20,7 +20,8 @@ _write_ih: Final = _ih.pack
 
 
 class HeartbeatResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code")
+    FIELDS = ("throttle_time_ms", "error_code")
+    __slots__ = FIELDS
     API_KEY = 12
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -53,7 +54,8 @@ class HeartbeatResponse(codec.Message):
 
 
 class HeartbeatRequest(codec.RequestMessage[HeartbeatResponse]):
-    __slots__ = ("group_id", "generation_id", "member_id", "group_instance_id")
+    FIELDS = ("group_id", "generation_id", "member_id", "group_instance_id")
+    __slots__ = FIELDS
     API_KEY = 12
     MIN_VERSION = 0
     MAX_VERSION = 4

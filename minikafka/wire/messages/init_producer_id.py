@@ -20,7 +20,8 @@ _write_iqh: Final = _iqh.pack
 
 
 class InitProducerIdResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "producer_id", "producer_epoch")
+    FIELDS = ("throttle_time_ms", "error_code", "producer_id", "producer_epoch")
+    __slots__ = FIELDS
     API_KEY = 22
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -47,7 +48,8 @@ class InitProducerIdResponse(codec.Message):
 
 
 class InitProducerIdRequest(codec.RequestMessage[InitProducerIdResponse]):
-    __slots__ = ("transactional_id", "transaction_timeout_ms", "producer_id", "producer_epoch")
+    FIELDS = ("transactional_id", "transaction_timeout_ms", "producer_id", "producer_epoch")
+    __slots__ = FIELDS
     API_KEY = 22
     MIN_VERSION = 0
     MAX_VERSION = 5

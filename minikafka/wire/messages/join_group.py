@@ -26,7 +26,8 @@ _write_t: Final = _t.pack
 
 
 class JoinGroupResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "generation_id", "protocol_type", "protocol_name", "leader", "skip_assignment", "member_id", "members")
+    FIELDS = ("throttle_time_ms", "error_code", "generation_id", "protocol_type", "protocol_name", "leader", "skip_assignment", "member_id", "members")
+    __slots__ = FIELDS
     API_KEY = 11
     MIN_VERSION = 0
     MAX_VERSION = 9
@@ -105,7 +106,8 @@ class JoinGroupResponse(codec.Message):
 
 
 class JoinGroupResponseMember(codec.Structure):
-    __slots__ = ("member_id", "group_instance_id", "metadata")
+    FIELDS = ("member_id", "group_instance_id", "metadata")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", group_instance_id: str | None = None, metadata: bytes = b"") -> None:
         self.member_id = member_id
@@ -139,7 +141,8 @@ class JoinGroupResponseMember(codec.Structure):
 
 
 class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
-    __slots__ = ("group_id", "session_timeout_ms", "rebalance_timeout_ms", "member_id", "group_instance_id", "protocol_type", "protocols", "reason")
+    FIELDS = ("group_id", "session_timeout_ms", "rebalance_timeout_ms", "member_id", "group_instance_id", "protocol_type", "protocols", "reason")
+    __slots__ = FIELDS
     API_KEY = 11
     MIN_VERSION = 0
     MAX_VERSION = 9
@@ -211,7 +214,8 @@ class JoinGroupRequest(codec.RequestMessage[JoinGroupResponse]):
 
 
 class JoinGroupRequestProtocol(codec.Structure):
-    __slots__ = ("name", "metadata")
+    FIELDS = ("name", "metadata")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", metadata: bytes = b"") -> None:
         self.name = name

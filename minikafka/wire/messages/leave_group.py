@@ -17,7 +17,8 @@ _write_ih: Final = _ih.pack
 
 
 class LeaveGroupResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "members")
+    FIELDS = ("throttle_time_ms", "error_code", "members")
+    __slots__ = FIELDS
     API_KEY = 13
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -65,7 +66,8 @@ class LeaveGroupResponse(codec.Message):
 
 
 class MemberResponse(codec.Structure):
-    __slots__ = ("member_id", "group_instance_id", "error_code")
+    FIELDS = ("member_id", "group_instance_id", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", group_instance_id: str | None = "", error_code: int = 0) -> None:
         self.member_id = member_id
@@ -95,7 +97,8 @@ class MemberResponse(codec.Structure):
 
 
 class LeaveGroupRequest(codec.RequestMessage[LeaveGroupResponse]):
-    __slots__ = ("group_id", "member_id", "members")
+    FIELDS = ("group_id", "member_id", "members")
+    __slots__ = FIELDS
     API_KEY = 13
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -145,7 +148,8 @@ class LeaveGroupRequest(codec.RequestMessage[LeaveGroupResponse]):
 
 
 class MemberIdentity(codec.Structure):
-    __slots__ = ("member_id", "group_instance_id", "reason")
+    FIELDS = ("member_id", "group_instance_id", "reason")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", group_instance_id: str | None = None, reason: str | None = None) -> None:
         self.member_id = member_id

@@ -17,7 +17,8 @@ _write_ih: Final = _ih.pack
 
 
 class ListConfigResourcesResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "config_resources")
+    FIELDS = ("throttle_time_ms", "error_code", "config_resources")
+    __slots__ = FIELDS
     API_KEY = 74
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -51,7 +52,8 @@ class ListConfigResourcesResponse(codec.Message):
 
 
 class ConfigResource(codec.Structure):
-    __slots__ = ("resource_name", "resource_type")
+    FIELDS = ("resource_name", "resource_type")
+    __slots__ = FIELDS
 
     def __init__(self, resource_name: str = "", resource_type: int = 16) -> None:
         self.resource_name = resource_name
@@ -79,7 +81,8 @@ class ConfigResource(codec.Structure):
 
 
 class ListConfigResourcesRequest(codec.RequestMessage[ListConfigResourcesResponse]):
-    __slots__ = ("resource_types",)
+    FIELDS = ("resource_types",)
+    __slots__ = FIELDS
     API_KEY = 74
     MIN_VERSION = 0
     MAX_VERSION = 1

@@ -17,7 +17,8 @@ _write_ih: Final = _ih.pack
 
 
 class ListGroupsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "groups")
+    FIELDS = ("throttle_time_ms", "error_code", "groups")
+    __slots__ = FIELDS
     API_KEY = 16
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -61,7 +62,8 @@ class ListGroupsResponse(codec.Message):
 
 
 class ListedGroup(codec.Structure):
-    __slots__ = ("group_id", "protocol_type", "group_state", "group_type")
+    FIELDS = ("group_id", "protocol_type", "group_state", "group_type")
+    __slots__ = FIELDS
 
     def __init__(self, group_id: str = "", protocol_type: str = "", group_state: str = "", group_type: str = "") -> None:
         self.group_id = group_id
@@ -107,7 +109,8 @@ class ListedGroup(codec.Structure):
 
 
 class ListGroupsRequest(codec.RequestMessage[ListGroupsResponse]):
-    __slots__ = ("states_filter", "types_filter")
+    FIELDS = ("states_filter", "types_filter")
+    __slots__ = FIELDS
     API_KEY = 16
     MIN_VERSION = 0
     MAX_VERSION = 5

@@ -29,7 +29,8 @@ _write_iq: Final = _iq.pack
 
 
 class ListOffsetsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 2
     MIN_VERSION = 1
     MAX_VERSION = 11
@@ -67,7 +68,8 @@ class ListOffsetsResponse(codec.Message):
 
 
 class ListOffsetsTopicResponse(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[ListOffsetsPartitionResponse] = codec.NEW_LIST) -> None:
         self.name = name
@@ -99,7 +101,8 @@ class ListOffsetsTopicResponse(codec.Structure):
 
 
 class ListOffsetsPartitionResponse(codec.Structure):
-    __slots__ = ("partition_index", "error_code", "timestamp", "offset", "leader_epoch")
+    FIELDS = ("partition_index", "error_code", "timestamp", "offset", "leader_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0, timestamp: int = -1, offset: int = -1, leader_epoch: int = -1) -> None:
         self.partition_index = partition_index
@@ -131,7 +134,8 @@ class ListOffsetsPartitionResponse(codec.Structure):
 
 
 class ListOffsetsRequest(codec.RequestMessage[ListOffsetsResponse]):
-    __slots__ = ("replica_id", "isolation_level", "topics", "timeout_ms")
+    FIELDS = ("replica_id", "isolation_level", "topics", "timeout_ms")
+    __slots__ = FIELDS
     API_KEY = 2
     MIN_VERSION = 1
     MAX_VERSION = 11
@@ -183,7 +187,8 @@ class ListOffsetsRequest(codec.RequestMessage[ListOffsetsResponse]):
 
 
 class ListOffsetsTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[ListOffsetsPartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -215,7 +220,8 @@ class ListOffsetsTopic(codec.Structure):
 
 
 class ListOffsetsPartition(codec.Structure):
-    __slots__ = ("partition_index", "current_leader_epoch", "timestamp")
+    FIELDS = ("partition_index", "current_leader_epoch", "timestamp")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, current_leader_epoch: int = -1, timestamp: int = 0) -> None:
         self.partition_index = partition_index

@@ -17,7 +17,8 @@ _write_ih: Final = _ih.pack
 
 
 class ListPartitionReassignmentsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message", "topics")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message", "topics")
+    __slots__ = FIELDS
     API_KEY = 46
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -54,7 +55,8 @@ class ListPartitionReassignmentsResponse(codec.Message):
 
 
 class OngoingTopicReassignment(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[OngoingPartitionReassignment] = codec.NEW_LIST) -> None:
         self.name = name
@@ -84,7 +86,8 @@ class OngoingTopicReassignment(codec.Structure):
 
 
 class OngoingPartitionReassignment(codec.Structure):
-    __slots__ = ("partition_index", "replicas", "adding_replicas", "removing_replicas")
+    FIELDS = ("partition_index", "replicas", "adding_replicas", "removing_replicas")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, replicas: list[int] = codec.NEW_LIST, adding_replicas: list[int] = codec.NEW_LIST, removing_replicas: list[int] = codec.NEW_LIST) -> None:
         self.partition_index = partition_index
@@ -125,7 +128,8 @@ class OngoingPartitionReassignment(codec.Structure):
 
 
 class ListPartitionReassignmentsRequest(codec.RequestMessage[ListPartitionReassignmentsResponse]):
-    __slots__ = ("timeout_ms", "topics")
+    FIELDS = ("timeout_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 46
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -155,7 +159,8 @@ class ListPartitionReassignmentsRequest(codec.RequestMessage[ListPartitionReassi
 
 
 class ListPartitionReassignmentsTopics(codec.Structure):
-    __slots__ = ("name", "partition_indexes")
+    FIELDS = ("name", "partition_indexes")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partition_indexes: list[int] = codec.NEW_LIST) -> None:
         self.name = name

@@ -17,7 +17,8 @@ _write_q: Final = _q.pack
 
 
 class ListTransactionsResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "unknown_state_filters", "transaction_states")
+    FIELDS = ("throttle_time_ms", "error_code", "unknown_state_filters", "transaction_states")
+    __slots__ = FIELDS
     API_KEY = 66
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -58,7 +59,8 @@ class ListTransactionsResponse(codec.Message):
 
 
 class TransactionState(codec.Structure):
-    __slots__ = ("transactional_id", "producer_id", "transaction_state")
+    FIELDS = ("transactional_id", "producer_id", "transaction_state")
+    __slots__ = FIELDS
 
     def __init__(self, transactional_id: str = "", producer_id: int = 0, transaction_state: str = "") -> None:
         self.transactional_id = transactional_id
@@ -88,7 +90,8 @@ class TransactionState(codec.Structure):
 
 
 class ListTransactionsRequest(codec.RequestMessage[ListTransactionsResponse]):
-    __slots__ = ("state_filters", "producer_id_filters", "duration_filter", "transactional_id_pattern")
+    FIELDS = ("state_filters", "producer_id_filters", "duration_filter", "transactional_id_pattern")
+    __slots__ = FIELDS
     API_KEY = 66
     MIN_VERSION = 0
     MAX_VERSION = 2

@@ -38,7 +38,8 @@ _write_ut: Final = _ut.pack
 
 
 class MetadataResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "brokers", "cluster_id", "controller_id", "topics", "cluster_authorized_operations", "error_code")
+    FIELDS = ("throttle_time_ms", "brokers", "cluster_id", "controller_id", "topics", "cluster_authorized_operations", "error_code")
+    __slots__ = FIELDS
     API_KEY = 3
     MIN_VERSION = 0
     MAX_VERSION = 13
@@ -112,7 +113,8 @@ class MetadataResponse(codec.Message):
 
 
 class MetadataResponseBroker(codec.Structure):
-    __slots__ = ("node_id", "host", "port", "rack")
+    FIELDS = ("node_id", "host", "port", "rack")
+    __slots__ = FIELDS
 
     def __init__(self, node_id: int = 0, host: str = "", port: int = 0, rack: str | None = None) -> None:
         self.node_id = node_id
@@ -149,7 +151,8 @@ class MetadataResponseBroker(codec.Structure):
 
 
 class MetadataResponseTopic(codec.Structure):
-    __slots__ = ("error_code", "name", "topic_id", "is_internal", "partitions", "topic_authorized_operations")
+    FIELDS = ("error_code", "name", "topic_id", "is_internal", "partitions", "topic_authorized_operations")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, name: str | None = "", topic_id: bytes = codec.ZERO_UUID, is_internal: bool = False, partitions: list[MetadataResponsePartition] = codec.NEW_LIST, topic_authorized_operations: int = -2147483648) -> None:
         self.error_code = error_code
@@ -212,7 +215,8 @@ class MetadataResponseTopic(codec.Structure):
 
 
 class MetadataResponsePartition(codec.Structure):
-    __slots__ = ("error_code", "partition_index", "leader_id", "leader_epoch", "replica_nodes", "isr_nodes", "offline_replicas")
+    FIELDS = ("error_code", "partition_index", "leader_id", "leader_epoch", "replica_nodes", "isr_nodes", "offline_replicas")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, partition_index: int = 0, leader_id: int = 0, leader_epoch: int = -1, replica_nodes: list[int] = codec.NEW_LIST, isr_nodes: list[int] = codec.NEW_LIST, offline_replicas: list[int] = codec.NEW_LIST) -> None:
         self.error_code = error_code
@@ -270,7 +274,8 @@ class MetadataResponsePartition(codec.Structure):
 
 
 class MetadataRequest(codec.RequestMessage[MetadataResponse]):
-    __slots__ = ("topics", "allow_auto_topic_creation", "include_cluster_authorized_operations", "include_topic_authorized_operations")
+    FIELDS = ("topics", "allow_auto_topic_creation", "include_cluster_authorized_operations", "include_topic_authorized_operations")
+    __slots__ = FIELDS
     API_KEY = 3
     MIN_VERSION = 0
     MAX_VERSION = 13
@@ -329,7 +334,8 @@ class MetadataRequest(codec.RequestMessage[MetadataResponse]):
 
 
 class MetadataRequestTopic(codec.Structure):
-    __slots__ = ("topic_id", "name")
+    FIELDS = ("topic_id", "name")
+    __slots__ = FIELDS
 
     def __init__(self, topic_id: bytes = codec.ZERO_UUID, name: str | None = "") -> None:
         self.topic_id = topic_id

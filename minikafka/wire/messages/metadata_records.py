@@ -59,7 +59,8 @@ _write_ub: Final = _ub.pack
 
 
 class RegisterBrokerRecord(codec.Message):
-    __slots__ = ("broker_id", "is_migrating_zk_broker", "incarnation_id", "broker_epoch", "end_points", "features", "rack", "fenced", "in_controlled_shutdown", "log_dirs", "cordoned_log_dirs")
+    FIELDS = ("broker_id", "is_migrating_zk_broker", "incarnation_id", "broker_epoch", "end_points", "features", "rack", "fenced", "in_controlled_shutdown", "log_dirs", "cordoned_log_dirs")
+    __slots__ = FIELDS
     API_KEY = 0
     MIN_VERSION = 0
     MAX_VERSION = 4
@@ -182,7 +183,8 @@ class RegisterBrokerRecord(codec.Message):
 
 
 class BrokerEndpoint(codec.Structure):
-    __slots__ = ("name", "host", "port", "security_protocol")
+    FIELDS = ("name", "host", "port", "security_protocol")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", host: str = "", port: int = 0, security_protocol: int = 0) -> None:
         self.name = name
@@ -213,7 +215,8 @@ class BrokerEndpoint(codec.Structure):
 
 
 class BrokerFeature(codec.Structure):
-    __slots__ = ("name", "min_supported_version", "max_supported_version")
+    FIELDS = ("name", "min_supported_version", "max_supported_version")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", min_supported_version: int = 0, max_supported_version: int = 0) -> None:
         self.name = name
@@ -239,7 +242,8 @@ class BrokerFeature(codec.Structure):
 
 
 class UnregisterBrokerRecord(codec.Message):
-    __slots__ = ("broker_id", "broker_epoch")
+    FIELDS = ("broker_id", "broker_epoch")
+    __slots__ = FIELDS
     API_KEY = 1
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -262,7 +266,8 @@ class UnregisterBrokerRecord(codec.Message):
 
 
 class BrokerRegistrationChangeRecord(codec.Message):
-    __slots__ = ("broker_id", "broker_epoch", "fenced", "in_controlled_shutdown", "log_dirs", "cordoned_log_dirs")
+    FIELDS = ("broker_id", "broker_epoch", "fenced", "in_controlled_shutdown", "log_dirs", "cordoned_log_dirs")
+    __slots__ = FIELDS
     API_KEY = 17
     MIN_VERSION = 0
     MAX_VERSION = 3
@@ -398,7 +403,8 @@ class BrokerRegistrationChangeRecord(codec.Message):
 
 
 class TopicRecord(codec.Message):
-    __slots__ = ("name", "topic_id")
+    FIELDS = ("name", "topic_id")
+    __slots__ = FIELDS
     API_KEY = 2
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -427,7 +433,8 @@ class TopicRecord(codec.Message):
 
 
 class RemoveTopicRecord(codec.Message):
-    __slots__ = ("topic_id",)
+    FIELDS = ("topic_id",)
+    __slots__ = FIELDS
     API_KEY = 9
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -449,7 +456,8 @@ class RemoveTopicRecord(codec.Message):
 
 
 class PartitionRecord(codec.Message):
-    __slots__ = ("partition_id", "topic_id", "replicas", "isr", "removing_replicas", "adding_replicas", "leader", "leader_recovery_state", "leader_epoch", "partition_epoch", "directories", "eligible_leader_replicas", "last_known_elr")
+    FIELDS = ("partition_id", "topic_id", "replicas", "isr", "removing_replicas", "adding_replicas", "leader", "leader_recovery_state", "leader_epoch", "partition_epoch", "directories", "eligible_leader_replicas", "last_known_elr")
+    __slots__ = FIELDS
     API_KEY = 3
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -569,7 +577,8 @@ class PartitionRecord(codec.Message):
 
 
 class ConfigRecord(codec.Message):
-    __slots__ = ("resource_type", "resource_name", "name", "value")
+    FIELDS = ("resource_type", "resource_name", "name", "value")
+    __slots__ = FIELDS
     API_KEY = 4
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -606,7 +615,8 @@ class ConfigRecord(codec.Message):
 
 
 class ClientQuotaRecord(codec.Message):
-    __slots__ = ("entity", "key", "value", "remove")
+    FIELDS = ("entity", "key", "value", "remove")
+    __slots__ = FIELDS
     API_KEY = 14
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -645,7 +655,8 @@ class ClientQuotaRecord(codec.Message):
 
 
 class EntityData(codec.Structure):
-    __slots__ = ("entity_type", "entity_name")
+    FIELDS = ("entity_type", "entity_name")
+    __slots__ = FIELDS
 
     def __init__(self, entity_type: str = "", entity_name: str | None = "") -> None:
         self.entity_type = entity_type
@@ -669,7 +680,8 @@ class EntityData(codec.Structure):
 
 
 class ProducerIdsRecord(codec.Message):
-    __slots__ = ("broker_id", "broker_epoch", "next_producer_id")
+    FIELDS = ("broker_id", "broker_epoch", "next_producer_id")
+    __slots__ = FIELDS
     API_KEY = 15
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -693,7 +705,8 @@ class ProducerIdsRecord(codec.Message):
 
 
 class AccessControlEntryRecord(codec.Message):
-    __slots__ = ("id", "resource_type", "resource_name", "pattern_type", "principal", "host", "operation", "permission_type")
+    FIELDS = ("id", "resource_type", "resource_name", "pattern_type", "principal", "host", "operation", "permission_type")
+    __slots__ = FIELDS
     API_KEY = 18
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -742,7 +755,8 @@ class AccessControlEntryRecord(codec.Message):
 
 
 class RemoveAccessControlEntryRecord(codec.Message):
-    __slots__ = ("id",)
+    FIELDS = ("id",)
+    __slots__ = FIELDS
     API_KEY = 19
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -764,7 +778,8 @@ class RemoveAccessControlEntryRecord(codec.Message):
 
 
 class UserScramCredentialRecord(codec.Message):
-    __slots__ = ("name", "mechanism", "salt", "stored_key", "server_key", "iterations")
+    FIELDS = ("name", "mechanism", "salt", "stored_key", "server_key", "iterations")
+    __slots__ = FIELDS
     API_KEY = 11
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -812,7 +827,8 @@ class UserScramCredentialRecord(codec.Message):
 
 
 class RemoveUserScramCredentialRecord(codec.Message):
-    __slots__ = ("name", "mechanism")
+    FIELDS = ("name", "mechanism")
+    __slots__ = FIELDS
     API_KEY = 22
     MIN_VERSION = 0
     MAX_VERSION = 0

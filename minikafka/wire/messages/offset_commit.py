@@ -29,7 +29,8 @@ _write_u: Final = _u.pack
 
 
 class OffsetCommitResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 8
     MIN_VERSION = 2
     MAX_VERSION = 10
@@ -67,7 +68,8 @@ class OffsetCommitResponse(codec.Message):
 
 
 class OffsetCommitResponseTopic(codec.Structure):
-    __slots__ = ("name", "topic_id", "partitions")
+    FIELDS = ("name", "topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, partitions: list[OffsetCommitResponsePartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -110,7 +112,8 @@ class OffsetCommitResponseTopic(codec.Structure):
 
 
 class OffsetCommitResponsePartition(codec.Structure):
-    __slots__ = ("partition_index", "error_code")
+    FIELDS = ("partition_index", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -131,7 +134,8 @@ class OffsetCommitResponsePartition(codec.Structure):
 
 
 class OffsetCommitRequest(codec.RequestMessage[OffsetCommitResponse]):
-    __slots__ = ("group_id", "generation_id_or_member_epoch", "member_id", "group_instance_id", "retention_time_ms", "topics")
+    FIELDS = ("group_id", "generation_id_or_member_epoch", "member_id", "group_instance_id", "retention_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 8
     MIN_VERSION = 2
     MAX_VERSION = 10
@@ -190,7 +194,8 @@ class OffsetCommitRequest(codec.RequestMessage[OffsetCommitResponse]):
 
 
 class OffsetCommitRequestTopic(codec.Structure):
-    __slots__ = ("name", "topic_id", "partitions")
+    FIELDS = ("name", "topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, partitions: list[OffsetCommitRequestPartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -233,7 +238,8 @@ class OffsetCommitRequestTopic(codec.Structure):
 
 
 class OffsetCommitRequestPartition(codec.Structure):
-    __slots__ = ("partition_index", "committed_offset", "committed_leader_epoch", "committed_metadata")
+    FIELDS = ("partition_index", "committed_offset", "committed_leader_epoch", "committed_metadata")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, committed_offset: int = 0, committed_leader_epoch: int = -1, committed_metadata: str | None = "") -> None:
         self.partition_index = partition_index

@@ -20,7 +20,8 @@ _write_ih: Final = _ih.pack
 
 
 class OffsetDeleteResponse(codec.Message):
-    __slots__ = ("error_code", "throttle_time_ms", "topics")
+    FIELDS = ("error_code", "throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 47
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -52,7 +53,8 @@ class OffsetDeleteResponse(codec.Message):
 
 
 class OffsetDeleteResponseTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[OffsetDeleteResponsePartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -80,7 +82,8 @@ class OffsetDeleteResponseTopic(codec.Structure):
 
 
 class OffsetDeleteResponsePartition(codec.Structure):
-    __slots__ = ("partition_index", "error_code")
+    FIELDS = ("partition_index", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -97,7 +100,8 @@ class OffsetDeleteResponsePartition(codec.Structure):
 
 
 class OffsetDeleteRequest(codec.RequestMessage[OffsetDeleteResponse]):
-    __slots__ = ("group_id", "topics")
+    FIELDS = ("group_id", "topics")
+    __slots__ = FIELDS
     API_KEY = 47
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -130,7 +134,8 @@ class OffsetDeleteRequest(codec.RequestMessage[OffsetDeleteResponse]):
 
 
 class OffsetDeleteRequestTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[OffsetDeleteRequestPartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -158,7 +163,8 @@ class OffsetDeleteRequestTopic(codec.Structure):
 
 
 class OffsetDeleteRequestPartition(codec.Structure):
-    __slots__ = ("partition_index",)
+    FIELDS = ("partition_index",)
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0) -> None:
         self.partition_index = partition_index

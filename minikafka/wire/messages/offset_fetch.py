@@ -29,7 +29,8 @@ _write_u: Final = _u.pack
 
 
 class OffsetFetchResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics", "error_code", "groups")
+    FIELDS = ("throttle_time_ms", "topics", "error_code", "groups")
+    __slots__ = FIELDS
     API_KEY = 9
     MIN_VERSION = 1
     MAX_VERSION = 10
@@ -91,7 +92,8 @@ class OffsetFetchResponse(codec.Message):
 
 
 class OffsetFetchResponseTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[OffsetFetchResponsePartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -123,7 +125,8 @@ class OffsetFetchResponseTopic(codec.Structure):
 
 
 class OffsetFetchResponsePartition(codec.Structure):
-    __slots__ = ("partition_index", "committed_offset", "committed_leader_epoch", "metadata", "error_code")
+    FIELDS = ("partition_index", "committed_offset", "committed_leader_epoch", "metadata", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, committed_offset: int = 0, committed_leader_epoch: int = -1, metadata: str | None = "", error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -167,7 +170,8 @@ class OffsetFetchResponsePartition(codec.Structure):
 
 
 class OffsetFetchResponseGroup(codec.Structure):
-    __slots__ = ("group_id", "topics", "error_code")
+    FIELDS = ("group_id", "topics", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, group_id: str = "", topics: list[OffsetFetchResponseTopics] = codec.NEW_LIST, error_code: int = 0) -> None:
         self.group_id = group_id
@@ -203,7 +207,8 @@ class OffsetFetchResponseGroup(codec.Structure):
 
 
 class OffsetFetchResponseTopics(codec.Structure):
-    __slots__ = ("name", "topic_id", "partitions")
+    FIELDS = ("name", "topic_id", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, partitions: list[OffsetFetchResponsePartitions] = codec.NEW_LIST) -> None:
         self.name = name
@@ -246,7 +251,8 @@ class OffsetFetchResponseTopics(codec.Structure):
 
 
 class OffsetFetchResponsePartitions(codec.Structure):
-    __slots__ = ("partition_index", "committed_offset", "committed_leader_epoch", "metadata", "error_code")
+    FIELDS = ("partition_index", "committed_offset", "committed_leader_epoch", "metadata", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, committed_offset: int = 0, committed_leader_epoch: int = -1, metadata: str | None = "", error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -277,7 +283,8 @@ class OffsetFetchResponsePartitions(codec.Structure):
 
 
 class OffsetFetchRequest(codec.RequestMessage[OffsetFetchResponse]):
-    __slots__ = ("group_id", "topics", "groups", "require_stable")
+    FIELDS = ("group_id", "topics", "groups", "require_stable")
+    __slots__ = FIELDS
     API_KEY = 9
     MIN_VERSION = 1
     MAX_VERSION = 10
@@ -345,7 +352,8 @@ class OffsetFetchRequest(codec.RequestMessage[OffsetFetchResponse]):
 
 
 class OffsetFetchRequestTopic(codec.Structure):
-    __slots__ = ("name", "partition_indexes")
+    FIELDS = ("name", "partition_indexes")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partition_indexes: list[int] = codec.NEW_LIST) -> None:
         self.name = name
@@ -375,7 +383,8 @@ class OffsetFetchRequestTopic(codec.Structure):
 
 
 class OffsetFetchRequestGroup(codec.Structure):
-    __slots__ = ("group_id", "member_id", "member_epoch", "topics")
+    FIELDS = ("group_id", "member_id", "member_epoch", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, group_id: str = "", member_id: str | None = None, member_epoch: int = -1, topics: list[OffsetFetchRequestTopics] | None = codec.NEW_LIST) -> None:
         self.group_id = group_id
@@ -416,7 +425,8 @@ class OffsetFetchRequestGroup(codec.Structure):
 
 
 class OffsetFetchRequestTopics(codec.Structure):
-    __slots__ = ("name", "topic_id", "partition_indexes")
+    FIELDS = ("name", "topic_id", "partition_indexes")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, partition_indexes: list[int] = codec.NEW_LIST) -> None:
         self.name = name

@@ -20,7 +20,8 @@ _write_iii: Final = _iii.pack
 
 
 class OffsetForLeaderEpochResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 23
     MIN_VERSION = 2
     MAX_VERSION = 4
@@ -55,7 +56,8 @@ class OffsetForLeaderEpochResponse(codec.Message):
 
 
 class OffsetForLeaderTopicResult(codec.Structure):
-    __slots__ = ("topic", "partitions")
+    FIELDS = ("topic", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partitions: list[EpochEndOffset] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -87,7 +89,8 @@ class OffsetForLeaderTopicResult(codec.Structure):
 
 
 class EpochEndOffset(codec.Structure):
-    __slots__ = ("error_code", "partition", "leader_epoch", "end_offset")
+    FIELDS = ("error_code", "partition", "leader_epoch", "end_offset")
+    __slots__ = FIELDS
 
     def __init__(self, error_code: int = 0, partition: int = 0, leader_epoch: int = -1, end_offset: int = -1) -> None:
         self.error_code = error_code
@@ -110,7 +113,8 @@ class EpochEndOffset(codec.Structure):
 
 
 class OffsetForLeaderEpochRequest(codec.RequestMessage[OffsetForLeaderEpochResponse]):
-    __slots__ = ("replica_id", "topics")
+    FIELDS = ("replica_id", "topics")
+    __slots__ = FIELDS
     API_KEY = 23
     MIN_VERSION = 2
     MAX_VERSION = 4
@@ -149,7 +153,8 @@ class OffsetForLeaderEpochRequest(codec.RequestMessage[OffsetForLeaderEpochRespo
 
 
 class OffsetForLeaderTopic(codec.Structure):
-    __slots__ = ("topic", "partitions")
+    FIELDS = ("topic", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partitions: list[OffsetForLeaderPartition] = codec.NEW_LIST) -> None:
         self.topic = topic
@@ -181,7 +186,8 @@ class OffsetForLeaderTopic(codec.Structure):
 
 
 class OffsetForLeaderPartition(codec.Structure):
-    __slots__ = ("partition", "current_leader_epoch", "leader_epoch")
+    FIELDS = ("partition", "current_leader_epoch", "leader_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, partition: int = 0, current_leader_epoch: int = -1, leader_epoch: int = 0) -> None:
         self.partition = partition

@@ -29,7 +29,8 @@ _write_u: Final = _u.pack
 
 
 class ProduceResponse(codec.Message):
-    __slots__ = ("responses", "throttle_time_ms", "node_endpoints")
+    FIELDS = ("responses", "throttle_time_ms", "node_endpoints")
+    __slots__ = FIELDS
     API_KEY = 0
     MIN_VERSION = 3
     MAX_VERSION = 13
@@ -87,7 +88,8 @@ class ProduceResponse(codec.Message):
 
 
 class TopicProduceResponse(codec.Structure):
-    __slots__ = ("name", "topic_id", "partition_responses")
+    FIELDS = ("name", "topic_id", "partition_responses")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, partition_responses: list[PartitionProduceResponse] = codec.NEW_LIST) -> None:
         self.name = name
@@ -130,7 +132,8 @@ class TopicProduceResponse(codec.Structure):
 
 
 class PartitionProduceResponse(codec.Structure):
-    __slots__ = ("index", "error_code", "base_offset", "log_append_time_ms", "log_start_offset", "record_errors", "error_message", "current_leader")
+    FIELDS = ("index", "error_code", "base_offset", "log_append_time_ms", "log_start_offset", "record_errors", "error_message", "current_leader")
+    __slots__ = FIELDS
 
     def __init__(self, index: int = 0, error_code: int = 0, base_offset: int = 0, log_append_time_ms: int = -1, log_start_offset: int = -1, record_errors: list[BatchIndexAndErrorMessage] = codec.NEW_LIST, error_message: str | None = None, current_leader: LeaderIdAndEpoch | None = None) -> None:
         self.index = index
@@ -201,7 +204,8 @@ class PartitionProduceResponse(codec.Structure):
 
 
 class BatchIndexAndErrorMessage(codec.Structure):
-    __slots__ = ("batch_index", "batch_index_error_message")
+    FIELDS = ("batch_index", "batch_index_error_message")
+    __slots__ = FIELDS
 
     def __init__(self, batch_index: int = 0, batch_index_error_message: str | None = None) -> None:
         self.batch_index = batch_index
@@ -226,7 +230,8 @@ class BatchIndexAndErrorMessage(codec.Structure):
 
 
 class LeaderIdAndEpoch(codec.Structure):
-    __slots__ = ("leader_id", "leader_epoch")
+    FIELDS = ("leader_id", "leader_epoch")
+    __slots__ = FIELDS
 
     def __init__(self, leader_id: int = -1, leader_epoch: int = -1) -> None:
         self.leader_id = leader_id
@@ -247,7 +252,8 @@ class LeaderIdAndEpoch(codec.Structure):
 
 
 class NodeEndpoint(codec.Structure):
-    __slots__ = ("node_id", "host", "port", "rack")
+    FIELDS = ("node_id", "host", "port", "rack")
+    __slots__ = FIELDS
 
     def __init__(self, node_id: int = 0, host: str = "", port: int = 0, rack: str | None = None) -> None:
         self.node_id = node_id
@@ -281,7 +287,8 @@ class NodeEndpoint(codec.Structure):
 
 
 class ProduceRequest(codec.RequestMessage[ProduceResponse]):
-    __slots__ = ("transactional_id", "acks", "timeout_ms", "topic_data")
+    FIELDS = ("transactional_id", "acks", "timeout_ms", "topic_data")
+    __slots__ = FIELDS
     API_KEY = 0
     MIN_VERSION = 3
     MAX_VERSION = 13
@@ -321,7 +328,8 @@ class ProduceRequest(codec.RequestMessage[ProduceResponse]):
 
 
 class TopicProduceData(codec.Structure):
-    __slots__ = ("name", "topic_id", "partition_data")
+    FIELDS = ("name", "topic_id", "partition_data")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", topic_id: bytes = codec.ZERO_UUID, partition_data: list[PartitionProduceData] = codec.NEW_LIST) -> None:
         self.name = name
@@ -364,7 +372,8 @@ class TopicProduceData(codec.Structure):
 
 
 class PartitionProduceData(codec.Structure):
-    __slots__ = ("index", "records")
+    FIELDS = ("index", "records")
+    __slots__ = FIELDS
 
     def __init__(self, index: int = 0, records: memoryview | None = None) -> None:
         self.index = index

@@ -17,7 +17,8 @@ _write_q: Final = _q.pack
 
 
 class SaslAuthenticateResponse(codec.Message):
-    __slots__ = ("error_code", "error_message", "auth_bytes", "session_lifetime_ms")
+    FIELDS = ("error_code", "error_message", "auth_bytes", "session_lifetime_ms")
+    __slots__ = FIELDS
     API_KEY = 36
     MIN_VERSION = 0
     MAX_VERSION = 2
@@ -58,7 +59,8 @@ class SaslAuthenticateResponse(codec.Message):
 
 
 class SaslAuthenticateRequest(codec.RequestMessage[SaslAuthenticateResponse]):
-    __slots__ = ("auth_bytes",)
+    FIELDS = ("auth_bytes",)
+    __slots__ = FIELDS
     API_KEY = 36
     MIN_VERSION = 0
     MAX_VERSION = 2

@@ -14,7 +14,8 @@ _write_h: Final = _h.pack
 
 
 class SaslHandshakeResponse(codec.Message):
-    __slots__ = ("error_code", "mechanisms")
+    FIELDS = ("error_code", "mechanisms")
+    __slots__ = FIELDS
     API_KEY = 17
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -43,7 +44,8 @@ class SaslHandshakeResponse(codec.Message):
 
 
 class SaslHandshakeRequest(codec.RequestMessage[SaslHandshakeResponse]):
-    __slots__ = ("mechanism",)
+    FIELDS = ("mechanism",)
+    __slots__ = FIELDS
     API_KEY = 17
     MIN_VERSION = 0
     MAX_VERSION = 1

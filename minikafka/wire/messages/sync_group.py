@@ -20,7 +20,8 @@ _write_ih: Final = _ih.pack
 
 
 class SyncGroupResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "protocol_type", "protocol_name", "assignment")
+    FIELDS = ("throttle_time_ms", "error_code", "protocol_type", "protocol_name", "assignment")
+    __slots__ = FIELDS
     API_KEY = 14
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -72,7 +73,8 @@ class SyncGroupResponse(codec.Message):
 
 
 class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
-    __slots__ = ("group_id", "generation_id", "member_id", "group_instance_id", "protocol_type", "protocol_name", "assignments")
+    FIELDS = ("group_id", "generation_id", "member_id", "group_instance_id", "protocol_type", "protocol_name", "assignments")
+    __slots__ = FIELDS
     API_KEY = 14
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -136,7 +138,8 @@ class SyncGroupRequest(codec.RequestMessage[SyncGroupResponse]):
 
 
 class SyncGroupRequestAssignment(codec.Structure):
-    __slots__ = ("member_id", "assignment")
+    FIELDS = ("member_id", "assignment")
+    __slots__ = FIELDS
 
     def __init__(self, member_id: str = "", assignment: bytes = b"") -> None:
         self.member_id = member_id

@@ -26,7 +26,8 @@ _write_qq: Final = _qq.pack
 
 
 class TransactionLogKey(codec.Message):
-    __slots__ = ("transactional_id",)
+    FIELDS = ("transactional_id",)
+    __slots__ = FIELDS
     API_KEY = 0
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -49,7 +50,8 @@ class TransactionLogKey(codec.Message):
 
 
 class TransactionLogValue(codec.Message):
-    __slots__ = ("producer_id", "previous_producer_id", "next_producer_id", "producer_epoch", "next_producer_epoch", "transaction_timeout_ms", "transaction_status", "transaction_partitions", "transaction_last_update_timestamp_ms", "transaction_start_timestamp_ms", "client_transaction_version")
+    FIELDS = ("producer_id", "previous_producer_id", "next_producer_id", "producer_epoch", "next_producer_epoch", "transaction_timeout_ms", "transaction_status", "transaction_partitions", "transaction_last_update_timestamp_ms", "transaction_start_timestamp_ms", "client_transaction_version")
+    __slots__ = FIELDS
     API_KEY = 0
     MIN_VERSION = 0
     MAX_VERSION = 1
@@ -123,7 +125,8 @@ class TransactionLogValue(codec.Message):
 
 
 class PartitionsSchema(codec.Structure):
-    __slots__ = ("topic", "partition_ids")
+    FIELDS = ("topic", "partition_ids")
+    __slots__ = FIELDS
 
     def __init__(self, topic: str = "", partition_ids: list[int] = codec.NEW_LIST) -> None:
         self.topic = topic

@@ -29,7 +29,8 @@ _write_qhi: Final = _qhi.pack
 
 
 class TxnOffsetCommitResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "topics")
+    FIELDS = ("throttle_time_ms", "topics")
+    __slots__ = FIELDS
     API_KEY = 28
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -64,7 +65,8 @@ class TxnOffsetCommitResponse(codec.Message):
 
 
 class TxnOffsetCommitResponseTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[TxnOffsetCommitResponsePartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -96,7 +98,8 @@ class TxnOffsetCommitResponseTopic(codec.Structure):
 
 
 class TxnOffsetCommitResponsePartition(codec.Structure):
-    __slots__ = ("partition_index", "error_code")
+    FIELDS = ("partition_index", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -117,7 +120,8 @@ class TxnOffsetCommitResponsePartition(codec.Structure):
 
 
 class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
-    __slots__ = ("transactional_id", "group_id", "producer_id", "producer_epoch", "generation_id", "member_id", "group_instance_id", "topics")
+    FIELDS = ("transactional_id", "group_id", "producer_id", "producer_epoch", "generation_id", "member_id", "group_instance_id", "topics")
+    __slots__ = FIELDS
     API_KEY = 28
     MIN_VERSION = 0
     MAX_VERSION = 5
@@ -188,7 +192,8 @@ class TxnOffsetCommitRequest(codec.RequestMessage[TxnOffsetCommitResponse]):
 
 
 class TxnOffsetCommitRequestTopic(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[TxnOffsetCommitRequestPartition] = codec.NEW_LIST) -> None:
         self.name = name
@@ -220,7 +225,8 @@ class TxnOffsetCommitRequestTopic(codec.Structure):
 
 
 class TxnOffsetCommitRequestPartition(codec.Structure):
-    __slots__ = ("partition_index", "committed_offset", "committed_leader_epoch", "committed_metadata")
+    FIELDS = ("partition_index", "committed_offset", "committed_leader_epoch", "committed_metadata")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, committed_offset: int = 0, committed_leader_epoch: int = -1, committed_metadata: str | None = "") -> None:
         self.partition_index = partition_index

@@ -17,7 +17,8 @@ _write_ih: Final = _ih.pack
 
 
 class UnregisterBrokerResponse(codec.Message):
-    __slots__ = ("throttle_time_ms", "error_code", "error_message")
+    FIELDS = ("throttle_time_ms", "error_code", "error_message")
+    __slots__ = FIELDS
     API_KEY = 64
     MIN_VERSION = 0
     MAX_VERSION = 0
@@ -45,7 +46,8 @@ class UnregisterBrokerResponse(codec.Message):
 
 
 class UnregisterBrokerRequest(codec.RequestMessage[UnregisterBrokerResponse]):
-    __slots__ = ("broker_id",)
+    FIELDS = ("broker_id",)
+    __slots__ = FIELDS
     API_KEY = 64
     MIN_VERSION = 0
     MAX_VERSION = 0

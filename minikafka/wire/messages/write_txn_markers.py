@@ -26,7 +26,8 @@ _write_qht: Final = _qht.pack
 
 
 class WriteTxnMarkersResponse(codec.Message):
-    __slots__ = ("markers",)
+    FIELDS = ("markers",)
+    __slots__ = FIELDS
     API_KEY = 27
     MIN_VERSION = 1
     MAX_VERSION = 2
@@ -55,7 +56,8 @@ class WriteTxnMarkersResponse(codec.Message):
 
 
 class WritableTxnMarkerResult(codec.Structure):
-    __slots__ = ("producer_id", "topics")
+    FIELDS = ("producer_id", "topics")
+    __slots__ = FIELDS
 
     def __init__(self, producer_id: int = 0, topics: list[WritableTxnMarkerTopicResult] = codec.NEW_LIST) -> None:
         self.producer_id = producer_id
@@ -84,7 +86,8 @@ class WritableTxnMarkerResult(codec.Structure):
 
 
 class WritableTxnMarkerTopicResult(codec.Structure):
-    __slots__ = ("name", "partitions")
+    FIELDS = ("name", "partitions")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partitions: list[WritableTxnMarkerPartitionResult] = codec.NEW_LIST) -> None:
         self.name = name
@@ -114,7 +117,8 @@ class WritableTxnMarkerTopicResult(codec.Structure):
 
 
 class WritableTxnMarkerPartitionResult(codec.Structure):
-    __slots__ = ("partition_index", "error_code")
+    FIELDS = ("partition_index", "error_code")
+    __slots__ = FIELDS
 
     def __init__(self, partition_index: int = 0, error_code: int = 0) -> None:
         self.partition_index = partition_index
@@ -133,7 +137,8 @@ class WritableTxnMarkerPartitionResult(codec.Structure):
 
 
 class WriteTxnMarkersRequest(codec.RequestMessage[WriteTxnMarkersResponse]):
-    __slots__ = ("markers",)
+    FIELDS = ("markers",)
+    __slots__ = FIELDS
     API_KEY = 27
     MIN_VERSION = 1
     MAX_VERSION = 2
@@ -163,7 +168,8 @@ class WriteTxnMarkersRequest(codec.RequestMessage[WriteTxnMarkersResponse]):
 
 
 class WritableTxnMarker(codec.Structure):
-    __slots__ = ("producer_id", "producer_epoch", "transaction_result", "topics", "coordinator_epoch", "transaction_version")
+    FIELDS = ("producer_id", "producer_epoch", "transaction_result", "topics", "coordinator_epoch", "transaction_version")
+    __slots__ = FIELDS
 
     def __init__(self, producer_id: int = 0, producer_epoch: int = 0, transaction_result: bool = False, topics: list[WritableTxnMarkerTopic] = codec.NEW_LIST, coordinator_epoch: int = 0, transaction_version: int = 0) -> None:
         self.producer_id = producer_id
@@ -207,7 +213,8 @@ class WritableTxnMarker(codec.Structure):
 
 
 class WritableTxnMarkerTopic(codec.Structure):
-    __slots__ = ("name", "partition_indexes")
+    FIELDS = ("name", "partition_indexes")
+    __slots__ = FIELDS
 
     def __init__(self, name: str = "", partition_indexes: list[int] = codec.NEW_LIST) -> None:
         self.name = name
