@@ -18,6 +18,7 @@ COMMANDS = {
     "doctor": "watch a cluster, and say why replicas leave the ISR",
     "bench": "measure what settings and faults cost in throughput and latency",
     "trace": "show what the brokers do for a request, step by step",
+    "explain": "say what an error, setting, metric, symptom or Kafka class means",
     "simulate": "check the brokers under faults, on virtual time",
 }
 

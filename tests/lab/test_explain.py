@@ -1,0 +1,213 @@
+"""`minikafka explain` covers what the brokers do, and all that it names exists."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from minikafka.config import BROKER_SETTINGS, TOPIC_SETTINGS, has_effect
+from minikafka.config.table import GROUP_SETTINGS
+from minikafka.lab.explain import answers, data, source
+from minikafka.lab.explain.lookup import explain, terms
+from minikafka.lab.runner import incident_names
+from minikafka.lab.trace.scenarios import SCENARIOS
+from minikafka.observe.catalogue import CATALOGUE
+from minikafka.wire.errors import Errors
+from tests.support.command import minikafka, refusal
+from tests.support.kafka_names import missing_from_kafka
+
+TESTS = Path(__file__).parents[1]
+SETTINGS = {*BROKER_SETTINGS, *TOPIC_SETTINGS, *GROUP_SETTINGS}
+
+
+def assert_covered(table, names):
+    lines = [
+        f"{name}\tKafkaClass.method\tfolder/test_file.py::test_name\tWhat it means."
+        for name in names
+        if name not in data.entries(table)
+    ]
+    advice = f"Add to minikafka/lab/explain/{table}.tsv, with tabs. Columns 2 and 3 may be empty:"
+    assert not lines, "\n".join([advice, *lines])
+
+
+# Coverage
+
+
+def test_every_error_that_a_broker_chooses_has_a_meaning():
+    unwritten = [code.name for code in Errors if code.name not in data.entries("errors")]
+    assert_covered("errors", filter(source.places_of_error, unwritten))
+    assert set(data.entries("errors")) <= set(Errors.__members__)
+
+
+def test_every_setting_that_has_effect_has_a_meaning():
+    inherited = {name for setting in TOPIC_SETTINGS.values() for name in setting.synonyms}
+    own = (SETTINGS - inherited) | set(TOPIC_SETTINGS)
+    assert_covered("settings", sorted(filter(has_effect, own)))
+    assert set(data.entries("settings")) <= SETTINGS
+
+
+def test_every_metric_has_a_meaning_and_a_place():
+    assert_covered("metrics", CATALOGUE)
+    assert set(data.entries("metrics")) <= set(CATALOGUE)
+    assert [name for name in CATALOGUE if not source.places_of_metric(name)] == []
+
+
+def test_every_incident_is_under_a_symptom():
+    listed = {name for symptom in data.symptoms() for name in symptom.incidents}
+    advice = "List each under the `incidents` of a symptom in minikafka/lab/explain/symptoms.toml"
+    assert listed == set(incident_names()), advice
+
+
+def test_every_class_that_a_module_mirrors_leads_to_that_module():
+    mirrors = source.mirrors()
+    assert {"UnifiedLog", "LocalLog.replaceSegments"} <= {n for m in mirrors for n in m.names}
+    for module in mirrors:
+        for name in module.names:
+            assert module.file in [place.file for place in answers.about_class(name).ours], name
+
+
+# Truth
+
+
+def test_the_tests_that_are_named_exist():
+    named = [entry.test for table in answers.TABLES for entry in data.entries(table).values()]
+    named += [symptom.test for symptom in data.symptoms()]
+    gone = [
+        test
+        for test in filter(None, named)
+        for file, name in [test.split("::")]
+        if not (TESTS / file).exists() or f"def {name}(" not in (TESTS / file).read_text("utf-8")
+    ]
+    assert gone == [], "Rename these in the data files of minikafka/lab/explain"
+
+
+@pytest.mark.parametrize("symptom", data.symptoms(), ids=lambda symptom: symptom.words[0])
+def test_a_symptom_names_real_functions_scenarios_and_terms(symptom):
+    assert [symbol for symbol in symptom.ours if not source.place_of(symbol)] == []
+    assert symptom.trace in ("", *SCENARIOS)
+    assert set(symptom.see) <= {name for names in terms().values() for name in names}
+
+
+def test_the_settings_and_errors_in_meanings_are_spelt_right():
+    of_clients = {
+        *("auto.offset.reset", "bootstrap.controllers", "bootstrap.servers", "client.rack"),
+        *("enable.idempotence", "group.instance.id", "group.protocol", "group.remote.assignor"),
+        *("max.poll.interval.ms", "session.timeout.ms", "transaction.timeout.ms"),
+        "transaction.version",
+    }
+    meanings = [entry.meaning for t in answers.TABLES for entry in data.entries(t).values()]
+    text = " ".join(meanings + [symptom.meaning for symptom in data.symptoms()])
+    assert set(re.findall(r"\b[a-z]+(?:\.[a-z]+)+", text)) - SETTINGS - of_clients == set()
+
+
+@pytest.mark.java
+def test_every_class_and_method_cited_exists_in_kafka():
+    exceptions = [each.name for each in data.java_exceptions().values()]
+    invented = ["OffsetsTopicManager", "Partition.isInSync"]
+    assert missing_from_kafka([*answers.kafka_names(), *exceptions, *invented]) == invented
+
+
+def test_an_error_leads_to_where_it_is_chosen_and_not_to_where_it_is_recognised():
+    places = explain("NOT_ENOUGH_REPLICAS").ours
+    assert "Partition.append_records_to_leader" in [place.function for place in places]
+    assert "coordinator/runtime.py" not in [place.file for place in places]
+    for file, line, _ in places:
+        lines = (source.PACKAGE / file).read_text("utf-8").splitlines()
+        assert "Errors.NOT_ENOUGH_REPLICAS" in lines[line - 1]
+
+
+# Asking
+
+
+@pytest.mark.parametrize(
+    ("term", "name"),
+    [
+        ("19", "NOT_ENOUGH_REPLICAS"),
+        ("-1", "UNKNOWN_SERVER_ERROR"),
+        ("1", "OFFSET_OUT_OF_RANGE"),
+        ("not_coordinator", "NOT_COORDINATOR"),
+        ("NotCoordinatorError", "NOT_COORDINATOR"),
+        ("RD_KAFKA_RESP_ERR_NOT_COORDINATOR", "NOT_COORDINATOR"),
+        ("org.apache.kafka.common.errors.RecordTooLargeException: too big", "MESSAGE_TOO_LARGE"),
+        ("min.insync.replicas=2", "min.insync.replicas"),
+        ("listener.name.internal.ssl.client.auth", "ssl.client.auth"),
+        ("kafka.server:type=ReplicaManager,name=IsrShrinksPerSec", "IsrShrinksPerSec"),
+        ('kafka_server_replicamanager_isrshrinks_total{broker="1"}', "IsrShrinksPerSec"),
+        ("ConsumerLag", "ConsumerLag"),
+        ("consumer lag", "consumer lag"),
+        ("Why is my consumer lagging?", "consumer lag"),
+        ("rebalancing", "rebalance storm"),
+        ("split-brain", "split brain"),
+        ("kafka.server.ReplicaManager", "ReplicaManager"),
+    ],
+)
+def test_a_term_is_found_as_people_write_it(term, name):
+    assert explain(term).name == name
+
+
+@pytest.mark.parametrize(
+    ("term", "function"),
+    [
+        ("replica.lag.time.max.ms", "ReplicaManager.startup"),
+        ("log.roll.hours", "LogSegment.max_span_ms"),
+        ("UnderReplicatedPartitions", "broker_metrics"),
+        ("Partition.maybeShrinkIsr", "Partition.maybe_shrink_isr"),
+        ("KafkaApis.handleProduceRequest", "handle"),
+    ],
+)
+def test_a_term_leads_to_our_function(term, function):
+    assert function in [place.function for place in explain(term).ours]
+
+
+@pytest.mark.parametrize(
+    ("term", "admission"),
+    [
+        ("SNAPSHOT_NOT_FOUND", "never choose it"),
+        ("remote.log.manager.thread.pool.size", "no effect in minikafka"),
+        ("kafka.server:type=ReplicaManager,name=ReassigningPartitions", "does not measure"),
+        ("kafka.log:type=LogCleaner,name=Size", "does not measure"),
+        ("Partition.createLogIfNotExists", "No function here"),
+    ],
+)
+def test_what_minikafka_lacks_is_admitted(term, admission):
+    assert admission in " ".join(explain(term).facts)
+
+
+@pytest.mark.parametrize(
+    ("term", "advice"),
+    [
+        ("min.insync.replica.s.x", "min.insync.replicas"),
+        ("NOT_ENOUHG_REPLICAS", "NOT_ENOUGH_REPLICAS"),
+        ("RepilcaManager", "ReplicaManager"),
+        ("9999", "--list"),
+        ("", "--list"),
+        ("banana bread", "--list"),
+    ],
+)
+def test_a_miss_gets_advice(term, advice):
+    with pytest.raises(ValueError, match=re.escape(advice)):
+        explain(term)
+
+
+def test_the_command_prints_text_or_json_and_keeps_a_strange_term_as_text():
+    answer = json.loads(minikafka("explain", "rebalance", "storm", "--json").stdout)
+    assert answer["incidents"] == ["stuck-rebalance"]
+    assert (TESTS.parent / answer["test"].split("::")[0]).exists()
+    assert "\x1b" not in minikafka("explain", "kafka.server:\x1b[2J").stdout
+    assert r"\x1b" in refusal("explain", "\x1b[2J")
+
+
+def test_it_needs_neither_the_tests_nor_the_lab_extra(tmp_path):
+    shutil.copytree(source.PACKAGE, tmp_path / "minikafka")
+    program = (
+        "import sys; sys.modules['kafka'] = sys.modules['plotly'] = None\n"
+        "import minikafka.cli as cli; print(cli.__file__); cli.main()"
+    )
+    command = [sys.executable, "-c", program, "explain", "19"]
+    printed = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True).stdout
+    for part in tmp_path.name, "replication/partition.py:", "incident run", "tests/replication/":
+        assert part in printed
