@@ -50,6 +50,11 @@ def test_every_setting_that_has_effect_has_a_meaning():
     assert set(data.entries("settings")) <= SETTINGS
 
 
+def test_every_setting_that_has_a_meaning_is_read_somewhere():
+    unread = [name for name in data.entries("settings") if not source.places_of_setting(name)]
+    assert unread == ["minikafka.metrics.url"]  # Brokers only describe it.
+
+
 def test_every_metric_has_a_meaning_and_a_place():
     assert_covered("metrics", CATALOGUE)
     assert set(data.entries("metrics")) <= set(CATALOGUE)
@@ -92,7 +97,7 @@ def test_a_symptom_names_real_functions_scenarios_and_terms(symptom):
     assert set(symptom.see) <= {name for names in terms().values() for name in names}
 
 
-def test_the_settings_and_errors_in_meanings_are_spelt_right():
+def test_the_settings_in_meanings_are_spelt_right():
     of_clients = {
         *("auto.offset.reset", "bootstrap.controllers", "bootstrap.servers", "client.rack"),
         *("enable.idempotence", "group.instance.id", "group.protocol", "group.remote.assignor"),
@@ -140,6 +145,7 @@ def test_an_error_leads_to_where_it_is_chosen_and_not_to_where_it_is_recognised(
         ("ConsumerLag", "ConsumerLag"),
         ("consumer lag", "consumer lag"),
         ("Why is my consumer lagging?", "consumer lag"),
+        ("consumer keeps rebalancing", "rebalance storm"),
         ("rebalancing", "rebalance storm"),
         ("split-brain", "split brain"),
         ("kafka.server.ReplicaManager", "ReplicaManager"),

@@ -7,18 +7,13 @@ from typing import NamedTuple
 from minikafka.config import BROKER_SETTINGS, TOPIC_SETTINGS, Setting, has_effect
 from minikafka.lab.explain import data, source
 from minikafka.lab.explain.data import Entry, Symptom
-from minikafka.lab.explain.source import Place
+from minikafka.lab.explain.source import Mirror, Place
 from minikafka.lab.trace.watch_points import WATCH_POINTS
 from minikafka.observe.catalogue import Metric
 from minikafka.wire.errors import Errors
 
 TABLES = "errors", "settings", "metrics"
 MAX_INCIDENTS = 3
-SCOPES = {
-    "read-only": "broker setting, fixed at start",
-    "per-broker": "broker setting, alterable for one broker",
-    "cluster-wide": "broker setting, alterable for one broker or all",
-}
 
 
 class Answer(NamedTuple):
@@ -46,9 +41,10 @@ def about_error(code: Errors) -> Answer:
 
 def about_setting(setting: Setting) -> Answer:
     name = setting.name
+    scope = "broker" if setting is BROKER_SETTINGS.get(name) else setting.scope
     default = f"default here {setting.default}" if setting.default else "no default"
     facts = [f"Type {setting.type.name.lower()}, {default}."]
-    answer = Answer(name, SCOPES.get(setting.scope, f"{setting.scope} setting"), "", facts)
+    answer = Answer(name, f"{scope} setting", "", facts)
     inheritor = next((each for each in TOPIC_SETTINGS.values() if name in each.synonyms), None)
     if not has_effect(name):
         facts.append("It has no effect in minikafka, which only checks, keeps and describes it.")
@@ -92,42 +88,31 @@ def about_symptom(symptom: Symptom) -> Answer:
 
 
 def about_class(name: str) -> Answer:
-    """`name` is `Class` or `Class.method`. What the class is for is our module's own lesson."""
+    """`name` is `Class` or `Class.method`. What the class is for is our modules' own lesson."""
     owner, _, method = name.partition(".")
-    modules = [m for m in source.mirrors() if any(_owner(each) == owner for each in m.names)]
-    modules.sort(key=lambda module: (name not in module.names, owner not in module.names))
-    places = [
-        place
-        for watch in WATCH_POINTS
-        if _covers(name, watch.kafka)
-        and not watch.at_caller
-        and (method or not modules)
-        and (place := source.place_of(watch.function))
+    modules = _mirrors_of(name)
+    wanted = _in_snake_case(method) or owner
+    places = [place for each in modules for place in source.definitions(each.file, wanted)]
+    if method or not modules:
+        watched = [w.function for w in WATCH_POINTS if _covers(name, w.kafka) and not w.at_caller]
+        places = [*filter(None, map(source.place_of, watched)), *places]
+    facts = ["No function here is known to match this method."] if method and not places else []
+    homes = [each for each in modules if any(each.file == place.file for place in places)]
+    places += [
+        Place(each.file, 1, "")
+        for each in modules
+        if each not in homes and (not (method and homes) or name in each.names)
     ]
-    ours = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", method).lower().replace("_hw", "_high_watermark")
-    defined = {each.file: source.definitions(each.file, ours or owner) for each in modules}
-    places += [place for each in defined.values() for place in each]
-    facts = []
-    if not method or not places:
-        places += [Place(file, 1, "") for file, found in defined.items() if not found]
-        if method:
-            facts.append("No function here is known to match this method.")
-    modules.sort(key=lambda module: not defined[module.file])
     cited_by = [term for term, names in citations() if any(_covers(name, each) for each in names)]
     symptoms = [each for each in data.symptoms() if each.words[0] in cited_by]
-    tests = [each.test for each in symptoms] + [
-        data.entries(table).get(term, Entry()).test for table in TABLES for term in cited_by
-    ]
     return Answer(
         name,
         f"{'method' if method else 'class'} of Apache Kafka",
-        modules[0].lesson
-        if modules
-        else "No module mirrors it, but it has a part in the terms below.",
+        _lesson(homes[:1] or modules),
         facts,
         list(dict.fromkeys(places)),
         incidents=_incidents_of(symptoms),
-        test=next(filter(None, tests), ""),
+        test=next((each.test for each in symptoms if each.test), ""),
         see=cited_by,
     )
 
@@ -135,9 +120,7 @@ def about_class(name: str) -> Answer:
 def citations() -> list[tuple[str, Sequence[str]]]:
     """Each term that has a written meaning, with the methods of Kafka that it cites."""
     cited: list[tuple[str, Sequence[str]]] = [(s.words[0], s.kafka) for s in data.symptoms()]
-    return cited + [
-        (n, entry.kafka) for table in TABLES for n, entry in data.entries(table).items()
-    ]
+    return cited + [(name, e.kafka) for table in TABLES for name, e in data.entries(table).items()]
 
 
 def kafka_names() -> list[str]:
@@ -151,7 +134,9 @@ def kafka_names() -> list[str]:
 def _from_table(table: str, answer: Answer, *mentions: str) -> Answer:
     entry = data.entries(table).get(answer.name, Entry())
     symptoms = [each for each in data.symptoms() if answer.name in each.see]
+    homes = {module.file for name in entry.kafka for module in _mirrors_of(name)}
     return answer._replace(
+        ours=sorted(answer.ours, key=lambda place: place.file not in homes),
         meaning=entry.meaning or answer.meaning,
         kafka=entry.kafka,
         incidents=_incidents_of(symptoms, source.incidents_that_mention(*mentions)),
@@ -163,6 +148,21 @@ def _from_table(table: str, answer: Answer, *mentions: str) -> Answer:
 def _incidents_of(symptoms: list[Symptom], others: Sequence[str] = ()) -> list[str]:
     names = [*(name for each in symptoms for name in each.incidents[:1]), *others]
     return list(dict.fromkeys(names))[:MAX_INCIDENTS]
+
+
+def _mirrors_of(name: str) -> list[Mirror]:
+    return [module for module in source.mirrors() if _owner(name) in map(_owner, module.names)]
+
+
+def _lesson(modules: list[Mirror]) -> str:
+    if len(modules) > 1:
+        headlines = (f"  {each.lesson.splitlines()[0]}" for each in modules)
+        return "\n".join(["Its work is shared among several modules:", *headlines])
+    return modules[0].lesson if modules else "No module says that it mirrors this class."
+
+
+def _in_snake_case(method: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", method).lower()
 
 
 def _owner(name: str) -> str:

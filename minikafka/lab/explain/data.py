@@ -36,9 +36,7 @@ class JavaException(NamedTuple):
 
 @cache
 def entries(table: str) -> dict[str, Entry]:
-    return {
-        name: Entry(kafka.split(), test, meaning) for name, kafka, test, meaning in _rows(table)
-    }
+    return {name: Entry(kafka.split(), *rest) for name, kafka, *rest in _rows(table)}
 
 
 @cache

@@ -43,6 +43,8 @@ def explain(term: str) -> Answer:
     if re.fullmatch(r"[a-z]+|.* .*", term) and (answer := _by_words(term)):
         return answer
     nearest = _nearest(name, [key for key in index if not key.lstrip("-").isdigit()])
+    nearest += [s.words[0] for s in data.symptoms() if _stems(term) & _stems(s.words[0])]
+    nearest = list(dict.fromkeys(nearest))[:MAX_SUGGESTIONS]
     advice = f"Did you mean: {', '.join(nearest)}?" if nearest else "--list names all that can be."
     raise ValueError(f"{term!r} cannot be explained. {advice}")
 

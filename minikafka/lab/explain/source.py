@@ -10,6 +10,7 @@ from typing import NamedTuple
 PACKAGE = Path(__file__).parents[2]
 NOT_THE_BROKER = "cli/", "cluster/", "lab/", "reference/", "sim/", "wire/messages/"
 METRIC_FILES = "observe/metrics.py", "cluster/metrics.py"
+MIRRORS = re.compile(r"Mirrors\s(.*?)(?:\.\s|\.$|,\s+(?:with|which|for)\s)", re.DOTALL)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
 
@@ -55,7 +56,10 @@ def places_of_setting(key: str) -> list[Place]:
             return isinstance(node.ctx, ast.Load) and "config" in owner.lower()
         return _is_text(node, key)
 
-    places = _find(_broker_files(), key.rpartition(".")[2], reads)
+    places = _find(_broker_files(), attribute, reads) + _find(_broker_files(), key, reads)
+    places = list(dict.fromkeys(places))
+    if not places and "consumer." in key:  # These names are put together from parts.
+        return definitions("config/group_config.py", "group_config")
     # What acts on a setting comes before what only checks or lists it.
     return sorted(places, key=lambda place: (place.file.startswith("config/"), not place.function))
 
@@ -78,7 +82,7 @@ def definitions(file: str, name: str) -> list[Place]:
     """The classes and functions of this name, private or not."""
     return [
         _place(file, node, [*parents, node])
-        for node, parents in _walk(ast.parse(_sources().get(file, "")))
+        for node, parents in _nodes(file)
         if isinstance(node, Definition) and node.name.removeprefix("_") == name
     ]
 
@@ -99,9 +103,7 @@ def mirrors() -> list[Mirror]:
     found = []
     for file, text in _sources().items():
         docstring = re.match(r'"""(.*?)"""', text, re.DOTALL)
-        claim = docstring and re.search(
-            r"Mirrors\s(.*?)(?:\.\s|\.$|,\s+(?:with|which|for)\s)", docstring[1], re.DOTALL
-        )
+        claim = docstring and MIRRORS.search(docstring[1])
         if docstring and claim:
             cited = claim[1].partition("Kafka's")[2]
             names = re.findall(r"\b(?!ZooKeeper\b)[A-Z]+[a-z]\w*(?:\.[a-z]\w*)?", cited)
@@ -115,12 +117,18 @@ def _find(
     """The first match in each function. Files that lack the `hint` are not worth parsing."""
     places: dict[tuple[str, str], Place] = {}
     for file in files:
-        if hint in (text := _sources()[file]):
-            for node, parents in _walk(ast.parse(text)):
+        if hint in _sources()[file]:
+            for node, parents in _nodes(file):
                 if matches(node, parents):
                     place = _place(file, node, parents)
                     places.setdefault((file, place.function), place)
     return list(places.values())
+
+
+@cache
+def _nodes(file: str) -> list[tuple[ast.AST, Sequence[ast.AST]]]:
+    """Each node of a file, with those that it is in."""
+    return list(_walk(ast.parse(_sources().get(file, ""))))
 
 
 def _walk(node: ast.AST, *parents: ast.AST) -> Iterator[tuple[ast.AST, Sequence[ast.AST]]]:
