@@ -18,9 +18,7 @@ LABEL_WIDTH = 11
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add(
-        "term", nargs="*", metavar="TERM", help="as NOT_COORDINATOR, segment.ms or consumer lag"
-    )
+    add("term", nargs="*", metavar="TERM", help="as NOT_COORDINATOR, segment.ms or consumer lag")
     add("--list", action="store_true", help="name the terms")
     add("--json", action="store_true", help="print JSON")
 

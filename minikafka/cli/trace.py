@@ -60,7 +60,8 @@ def run(arguments: argparse.Namespace) -> int:
     words = arguments.words
     if not (len(words) <= len(command) if command else len(words) == 1 and words[0] in choices):
         raise ValueError(f"trace takes one of {', '.join(choices)}, or a command after --")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    for number in signal.SIGINT, signal.SIGTERM:  # A shell's background job starts deaf to one.
+        signal.signal(number, signal.default_int_handler)
     if command or words == [LISTEN]:
         return _trace_clients(arguments, command)
     return _trace_scenario(arguments, words[0])

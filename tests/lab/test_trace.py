@@ -3,6 +3,7 @@
 import json
 import re
 import signal
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -295,6 +296,18 @@ def test_a_command_is_traced_and_its_status_kept(tmp_path):
     assert (result.returncode, result.stdout) == (3, ""), result.stderr
     for file in page, lines:
         assert file.read_text(encoding="utf-8").count("UnifiedLog.appendAsFollower") == 2
+
+
+def test_the_command_chooses_the_source_before_it_imports_any_of_the_core():
+    program = (
+        "import sys, minikafka._build as build, minikafka.cli as cli\n"
+        "build.use_source = lambda: print(*sys.modules, file=sys.stderr)\n"
+        "cli.main()"
+    )
+    command = [sys.executable, "-c", program, "trace", "--help"]
+    loaded = subprocess.run(command, capture_output=True, text=True).stderr.split()
+    packages = {name.split(".")[1] for name in loaded if name.startswith("minikafka.")}
+    assert packages == {"_build", "cli"}
 
 
 def test_listen_prints_as_things_happen_and_ends_on_ctrl_c(tmp_path):
