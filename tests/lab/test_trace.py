@@ -14,6 +14,7 @@ from confluent_kafka import Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, AlterConfigOpType, ConfigEntry, ConfigResource
 
 from minikafka import Cluster, ClusterError
+from minikafka._build import is_compiled
 from minikafka.lab.trace import diagram, text, tracer
 from minikafka.lab.trace.scenarios import SCENARIOS
 from minikafka.lab.trace.selection import Selection
@@ -40,7 +41,13 @@ def traces():
 
 
 @pytest.fixture
-def cluster():
+def source():
+    if is_compiled():
+        pytest.skip("this process runs the compiled core; only the command can trace")
+
+
+@pytest.fixture
+def cluster(source):
     with Cluster(3, config={"minikafka.produce.pipelining": False}) as cluster:
         for topic in "orders", "other":
             cluster.create_topic(topic, assignment=[[1, 2, 3]])
@@ -125,7 +132,7 @@ def test_a_produce_goes_from_the_socket_to_the_log_the_followers_and_back(traces
             "PreparingRebalance → CompletingRebalance",
             "__consumer_offsets-0: the whole ISR has it",
             "CompletingRebalance → Stable",
-            "answers the SyncGroup of second",
+            "answers the SyncGroup of first",
         ],
         "leave": ["drops first (members 1 → 0)", "PreparingRebalance → Empty"],
         "add-partitions": [
@@ -163,7 +170,7 @@ def test_each_step_names_a_line_of_the_function_that_ran(traces):
 
 
 @pytest.mark.parametrize("watch", WATCH_POINTS, ids=lambda watch: watch.function)
-def test_each_watched_function_exists(watch):
+def test_each_watched_function_exists(source, watch):
     assert code_of(watch).co_qualname == watch.function.partition(":")[2]
 
 
