@@ -4,6 +4,8 @@ import shutil
 
 import pytest
 
+from minikafka._build import is_compiled
+
 pytest.register_assert_rewrite("tests.support")
 pytest_plugins = ["pytester", "tests.support.fixtures"]
 
@@ -36,9 +38,12 @@ def pytest_configure(config):
     config.addinivalue_line("markers", "java: uses Kafka's Java tools; runs only with --java")
     config.addinivalue_line("markers", "clients: builds other clients; runs only with --clients")
     config.addinivalue_line("markers", "kcat: uses kcat; runs only if it is on PATH")
+    config.addinivalue_line("markers", "source: patches or reads the core; not if it is compiled")
 
 
 def pytest_runtest_setup(item):
+    if item.get_closest_marker("source") and is_compiled():
+        pytest.skip("needs the core's source")
     for name in "java", "clients":
         if item.get_closest_marker(name) and not item.config.getoption(name):
             pytest.skip(f"needs --{name}")

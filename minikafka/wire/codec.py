@@ -72,6 +72,7 @@ class Structure:
     __slots__ = ()
 
     FIELDS: ClassVar[tuple[str, ...]] = ()
+    ELEMENT_TYPES: ClassVar[dict[str, str]] = {}  # For each array of structs, the class's name.
 
     @staticmethod
     def read_from(data: memoryview, at: int, version: int) -> tuple["Structure", int]:

@@ -7,7 +7,8 @@ request.
 """
 
 from functools import cache
-from typing import Any, get_args, get_type_hints
+from importlib import import_module
+from typing import Any
 
 from minikafka.wire.api_keys import API_SPECS
 from minikafka.wire.codec import RequestMessage, Response, Structure
@@ -120,5 +121,5 @@ def _copy_identity(asked: Any, answer: Any) -> None:
 
 @cache
 def _element_type(owner: Any, field: str) -> type[Structure]:
-    element: type[Structure] = get_args(get_type_hints(owner.__init__)[field])[0]
+    element: type[Structure] = getattr(import_module(owner.__module__), owner.ELEMENT_TYPES[field])
     return element

@@ -39,6 +39,7 @@ def test_a_controller_that_cannot_write_does_not_hang_the_test(solo, monkeypatch
     assert "No space left" in solo.timeline
 
 
+@pytest.mark.source
 def test_a_bug_in_the_controller_does_not_hang_the_test(solo, monkeypatch):
     monkeypatch.setattr("minikafka.log.log.Log.append_as_leader", lambda *_, **__: 1 / 0)
     with pytest.raises(ClusterError, match="ZeroDivisionError"):

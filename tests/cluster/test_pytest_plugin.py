@@ -39,6 +39,7 @@ def test_fixtures_follow_their_markers_and_isolate_tests(pytester):
     pytester.runpytest_subprocess("--strict-markers", "-n", "2").assert_outcomes(passed=7)
 
 
+@pytest.mark.source
 def test_failures_come_with_their_timeline_or_their_cause(pytester):
     pytester.makepyfile("""
         import pytest

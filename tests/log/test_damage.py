@@ -17,7 +17,13 @@ either_stop = pytest.mark.parametrize("clean", [True, False], ids=["stop", "cras
 
 
 def remembered(batch):
-    return [getattr(batch, name) for name in batch.__slots__]
+    return (
+        batch.first_sequence,
+        batch.last_sequence,
+        batch.first_offset,
+        batch.last_offset,
+        batch.timestamp,
+    )
 
 
 class Scene:

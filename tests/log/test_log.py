@@ -178,6 +178,7 @@ async def test_a_recreated_topic_does_not_inherit_checkpoints_in_a_crash(tmp_pat
         assert [record.value for record in storage.records()] == [b"new"]
 
 
+@pytest.mark.source
 async def test_a_clean_start_reads_only_the_ends_of_segments(tmp_path, monkeypatch):
     async with Storage(tmp_path, {"segment.bytes": 1 << 20}) as storage:
         for sequence in range(3000):

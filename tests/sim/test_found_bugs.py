@@ -2,6 +2,8 @@
 
 import errno
 
+import pytest
+
 from minikafka.controller.partition_change import change_partition
 from minikafka.log.index import TransactionIndex
 from minikafka.sim.nemesis import Nemesis
@@ -68,6 +70,7 @@ def test_a_clean_stop_syncs_what_a_killed_predecessor_wrote():
     survives(story, ONE_BROKER)
 
 
+@pytest.mark.source
 def test_an_abort_that_met_a_full_disk_is_remembered_after_a_restart(monkeypatch):
     append, refused = TransactionIndex.append, []
 

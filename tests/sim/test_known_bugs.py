@@ -30,6 +30,8 @@ TIMERS = {
     "replica.fetch.wait.max.ms": 900,
 }
 
+pytestmark = pytest.mark.source
+
 
 def scenario(seed, faults, clients=(), timers=None):
     return Scenario(

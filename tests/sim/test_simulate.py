@@ -56,6 +56,7 @@ def test_different_seeds_give_different_traces():
 
 
 @pytest.mark.parametrize("as_json", [False, True])
+@pytest.mark.source
 def test_a_failure_prints_its_seed_and_timeline(monkeypatch, capsys, as_json):
     monkeypatch.setattr(signal, "signal", lambda *_: None)
     monkeypatch.setattr(command, "pick_scenario", brief_scenario)
