@@ -45,7 +45,7 @@ class CompileIfPossible(build_ext):
             options = ["--config-file=", "--follow-imports=silent", "--ignore-missing-imports"]
             self.distribution.ext_modules = mypycify(
                 [*options, f"--cache-dir={self.build_temp}", *SOURCES],
-                opt_level="1",  # As fast as 3 here, and built in half the time.
+                opt_level="1",  # As fast as 2 here, and built in two thirds of the time.
                 debug_level="0",
                 multi_file=True,
                 group_name=LIBRARY,
