@@ -72,8 +72,8 @@ def test_an_editable_install_compiles_nothing(source):
     assert not [*source.rglob("*.so"), *source.rglob("*.c")]
 
 
-def test_no_compiled_function_catches_two_kinds_of_error_under_one_name():
-    """mypyc gives the name its first type, and raises TypeError when the other is caught."""
+def compiled_functions():
+    """Each one's place, and its `except` clauses."""
     setup = ast.parse((ROOT / "setup.py").read_text())
     table = next(each.value for each in setup.body if isinstance(each, ast.Assign))
     for package, modules in ast.literal_eval(table).items():
@@ -82,8 +82,21 @@ def test_no_compiled_function_catches_two_kinds_of_error_under_one_name():
             for function in ast.walk(tree):
                 if isinstance(function, ast.FunctionDef | ast.AsyncFunctionDef):
                     handlers = [e for e in ast.walk(function) if isinstance(e, ast.ExceptHandler)]
-                    kinds = {(each.name, ast.dump(each.type)) for each in handlers if each.name}
-                    assert len(kinds) == len(dict(kinds)), f"{module}.{function.name}"
+                    yield f"{module}.{function.name}", handlers
+
+
+def test_no_compiled_function_catches_two_kinds_of_error_under_one_name():
+    """mypyc gives the name its first type, and raises TypeError when the other is caught."""
+    for place, handlers in compiled_functions():
+        kinds = {(each.name, ast.dump(each.type)) for each in handlers if each.name}
+        assert len(kinds) == len(dict(kinds)), place
+
+
+def test_no_compiled_function_waits_while_it_handles_an_error():
+    """mypyc leaves that error in force meanwhile, as the context of every other task's."""
+    for place, handlers in compiled_functions():
+        inside = [node for handler in handlers for node in ast.walk(handler)]
+        assert not any(isinstance(node, ast.Await | ast.Yield) for node in inside), place
 
 
 def test_the_lock_file_pins_versions_and_names_no_registry():

@@ -57,7 +57,7 @@ class TimerQueue:
                 host.run(timer.callback)
         if due:
             delay = next(iter(due.values())) - host.loop.time()
-            self._handle = host.loop.call_later(max(0, delay), host.run, self._fire)
+            self._handle = host.loop.call_later(max(0.0, delay), host.run, self._fire)
         else:
             self.close()
 

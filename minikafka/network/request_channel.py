@@ -142,8 +142,8 @@ class KafkaRequestHandler:
     def idle_fraction(self) -> float:
         """How much of their time the slots were free, since a look at least a second ago."""
         now = self._stopwatch()
-        busy = sum(times.local_seconds for times in self.times.values())
-        busy += sum(now - started_at for started_at in self._running.values())
+        busy = sum([times.local_seconds for times in self.times.values()], 0.0)
+        busy += sum([now - started_at for started_at in self._running.values()], 0.0)
         if now - self._idle_marks[1][0] >= 1:
             self._idle_marks.append((now, busy))
         then, busy_then = self._idle_marks[0]

@@ -117,10 +117,13 @@ class ReplicaFetcher:
 
     async def _run(self) -> None:
         while self.has_work() or await self._wakeup.until(self.has_work):
+            response = None
             try:
                 response = await self._fetch()
             except ConnectionError as error:
-                await self._back_off(error)
+                cause = str(error)
+            if response is None:
+                await self._back_off(cause)
                 continue
             self._unreachable = False
             self.rounds += 1
@@ -350,10 +353,10 @@ class ReplicaFetcher:
             self._parked = False
             self._client.send_behind(ApiVersionsRequest("minikafka", "0"))
 
-    async def _back_off(self, error: ConnectionError) -> None:
+    async def _back_off(self, cause: str) -> None:
         self._session_epoch = INITIAL_EPOCH
         if self._unreachable:
             await self._wakeup.wait(self._config.replica_fetch_backoff_ms)
         else:  # The first retry is immediate: the connection may only have been idle.
-            self._host.logger.warning(f"Lost leader {self.leader_id}: {error}")
+            self._host.logger.warning(f"Lost leader {self.leader_id}: {cause}")
         self._unreachable = True

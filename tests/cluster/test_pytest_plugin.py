@@ -91,6 +91,7 @@ def test_a_run_that_does_not_use_it_imports_only_the_plugin(pytester):
     pytester.runpytest_subprocess().assert_outcomes(passed=1)
 
 
+@pytest.mark.source
 def test_brokers_are_not_recompiled_for_their_asserts(pytester):
     pytester.makeconftest("""
         import pytest

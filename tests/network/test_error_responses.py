@@ -1,3 +1,5 @@
+from typing import get_type_hints
+
 import pytest
 
 from minikafka.wire.api_keys import API_SPECS, request_type, versions_of
@@ -13,13 +15,12 @@ def populated(kind):
     structure = kind()
     for field in kind.FIELDS:
         if isinstance(getattr(structure, field), list):
-            element = _element_type(kind, field)
-            element = getattr(element, "__args__", [element])[0]  # Of a nullable list.
-            setattr(
-                structure,
-                field,
-                [populated(element) if issubclass(element, Structure) else element()],
-            )
+            if field in kind.ELEMENT_TYPES:
+                element = populated(_element_type(kind, field))
+            else:  # A compiled class has no hints, and no lists but of numbers.
+                hint = str(get_type_hints(kind.__init__).get(field))
+                element = "" if "str" in hint else b"" if "bytes" in hint else 0
+            setattr(structure, field, [element])
     return structure
 
 

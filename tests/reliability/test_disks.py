@@ -136,6 +136,7 @@ def test_a_failure_is_reported_once_the_controller_is_back():
         cluster.wait_for_isr("orders", 0, {1, 2})
 
 
+@pytest.mark.source
 def test_running_out_of_descriptors_is_not_a_disk_failure(monkeypatch):
     def refuse(disk, path, *, writing):
         if "orders-0" in path:

@@ -122,6 +122,7 @@ def compiled(tmp_path_factory):
     return module
 
 
+@pytest.mark.source
 def test_the_compiled_walk_gives_the_same_answers_as_the_plain_one(compiled):
     for data in HOSTILE_VARINTS:
         for limit in VARINT_BYTES, VARLONG_BYTES:

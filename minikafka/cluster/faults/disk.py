@@ -63,9 +63,9 @@ class FaultyDisk(Disk):
                 self._tally.hit(rule.id)
             now_ms = self._host.clock.elapsed_ms()
             rates = [rule.bytes_per_second for rule in rules if rule.bytes_per_second]
-            transfer_ms = 1000 * size / min(rates) if rates else 0
+            transfer_ms = 1000 * size / min(rates) if rates else 0.0
             self._busy_until_ms = max(self._busy_until_ms, now_ms) + transfer_ms
-            wait_ms = self._busy_until_ms - now_ms + sum(rule.delay_ms for rule in rules)
+            wait_ms = self._busy_until_ms - now_ms + sum([rule.delay_ms for rule in rules], 0.0)
             await self._rules_changed.until(lambda: self._slowing(path) != rules, wait_ms)
 
     def _slowing(self, path: str) -> list[DiskRule]:
