@@ -22,6 +22,45 @@ def test_acks_all_waits_for_the_whole_isr_not_for_the_minimum(orders):
     wait_until(leader.end_offset, lambda offset: offset == 1)  # Nothing was rolled back.
 
 
+def test_a_write_that_timed_out_is_committed_later_and_a_plain_retry_doubles_it(orders):
+    leader = orders.at(1)
+    with orders.cluster.faults.cut(1, 3):
+        assert leader.produce(batch(b"x"), timeout_ms=50).error_code == Error.REQUEST_TIMED_OUT
+
+    leader.append(b"x")
+
+    assert orders.values() == [b"x", b"x"]
+
+
+def test_a_follower_gets_only_what_it_fetches(orders):
+    cluster, leader = orders.cluster, orders.at(1)
+    fetcher = "broker-3-fetcher-0"
+    with cluster.faults.fail_requests(
+        "Fetch", "NOT_LEADER_OR_FOLLOWER", times=None, client_id=fetcher
+    ) as refusals:
+        refusals.wait(1)  # So no earlier fetch is still parked.
+        leader.produce(batch(b"x"), acks=1)
+        wait_until(lambda: orders.stored(2))
+        refusals.wait(refusals.fired + 1)
+
+        assert orders.stored(3) == b""
+    wait_until(orders.replicas_are_identical)
+
+
+def test_lag_is_counted_in_time_and_not_in_records(orders):
+    cluster, leader = orders.cluster, orders.at(1)
+    leader.append(b"all three have this")
+    with cluster.faults.cut(1, 3):
+        assert leader.produce(batch(*[b"x"] * 10_000), acks=1).error_code == Error.NONE
+        wait_until(lambda: orders.stored(2) == orders.stored(1))
+        cluster.clock.advance(20)
+        assert cluster.isr("orders") == {1, 2, 3}
+
+        cluster.clock.advance(25)
+
+        assert cluster.isr("orders") == {1, 2}
+
+
 def test_a_lagging_follower_leaves_the_isr_and_the_waiting_write_succeeds(orders):
     cluster, leader = orders.cluster, orders.at(1)
     with cluster.faults.cut(1, 3):
