@@ -1,16 +1,10 @@
-"""The faults: when they strike, whom, and for how long. Each one undoes itself in the end.
-
-Kafka acknowledges from memory, so no protocol survives every replica losing power. It promises
-that `min.insync.replicas` - 1 may (KIP-966). The controller cannot tell a killed process from a
-power cut, and trusts neither; so while a broker that lost power has yet to rejoin its ISRs, kills
-and disk errors count against the same allowance. Without a power loss there may be any number.
-"""
+"""The faults: when they strike, whom, and for how long. Each one undoes itself in the end."""
 
 import errno
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
-from minikafka.sim import inspection
+from minikafka.sim import allowance, inspection
 from minikafka.sim.network import Link
 from minikafka.sim.world import Machine, World
 
@@ -25,8 +19,6 @@ class Nemesis:
         self._world = world
         self._host = world.host
         self._random = world.random
-        self._busy: set[int] = set()  # One fault at a time on a machine's process and drive.
-        self._distrusted: dict[Machine, bool] = {}  # Ended uncleanly; with whether data was lost.
 
     async def run(self) -> None:
         world, random, scenario = self._world, self._random, self._world.scenario
@@ -38,7 +30,7 @@ class Nemesis:
             await self._host.sleep(random.uniform(0, 3 * scenario.latency_ms))
             for _ in range(random.choice([1, 1, 1, 2, 3])):
                 machine = random.choice(world.machines)
-                if machine.id not in self._busy:
+                if machine.id not in world.occupied:
                     self._host.spawn(self.strike(random.choice(scenario.faults), machine))
 
     async def strike(self, fault: str, machine: Machine) -> None:
@@ -49,11 +41,11 @@ class Nemesis:
     # Processes
 
     async def crash(self, machine: Machine) -> None:
-        if self._may_end_uncleanly(machine, loses_data=False):
+        if allowance.may_end_uncleanly(self._world, machine, loses_data=False):
             await self._end(machine, "is killed", lambda: machine.host.kill())
 
     async def power_loss(self, machine: Machine) -> None:
-        if self._may_end_uncleanly(machine, loses_data=True):
+        if allowance.may_end_uncleanly(self._world, machine, loses_data=True):
             await self._end(machine, "loses power", machine.lose_power)
 
     async def stop(self, machine: Machine) -> None:
@@ -104,19 +96,6 @@ class Nemesis:
         machine.start()
         await self._world.until(lambda: machine.serving, RECOVERY_MS)
 
-    def _may_end_uncleanly(self, machine: Machine, *, loses_data: bool) -> bool:
-        if machine.is_controller:
-            return True  # It syncs each decision before anyone learns of it.
-        distrusted = self._distrusted
-        for each in list(distrusted):
-            if each.id not in self._busy and inspection.is_in_every_isr(self._world, each):
-                del distrusted[each]
-        after = {**distrusted, machine: loses_data or distrusted.get(machine, False)}
-        if any(after.values()) and len(after) >= self._world.scenario.min_isr:
-            return False
-        self._distrusted = after
-        return True
-
     # Disks
 
     async def disk_full(self, machine: Machine) -> None:
@@ -140,7 +119,7 @@ class Nemesis:
 
     async def _break_disk(self, machine: Machine, what: str, fault: Callable[[bool], None]) -> None:
         """A broker gives up on a directory at its first error, so the repair ends in a restart."""
-        if self._may_end_uncleanly(machine, loses_data=False):
+        if allowance.may_end_uncleanly(self._world, machine, loses_data=False):
             with self._occupy(machine, what):
                 machine.drive.fault = fault
                 await self._linger()
@@ -206,9 +185,9 @@ class Nemesis:
         self._begin(f"{machine.name} {what}")
         if not machine.is_controller:
             self._world.history.earlier_files += inspection.replica_files(machine)
-        self._busy.add(machine.id)
+        self._world.occupied.add(machine.id)
         yield
-        self._busy.remove(machine.id)
+        self._world.occupied.remove(machine.id)
 
     async def _linger(self) -> None:
         """Sometimes too briefly for anyone to notice, sometimes for longer than every timeout."""

@@ -52,6 +52,9 @@ class World:
         self.winding_down = False
         self.generations: set[tuple[str, int]] = set()  # That a group has completed.
         self.throttled_responses = self.redirects = 0
+        self.occupied: set[int] = set()  # One fault at a time on a machine's process and drive.
+        self.distrusted: dict[Machine, bool] = {}  # Ended uncleanly; with whether data was lost.
+        self.moves_asked = self.moves_answered = 0  # An unanswered one may take effect at any time.
         self.controller = Machine(self, CONTROLLER_ID)
         self.brokers = {n: Machine(self, n) for n in range(1, scenario.brokers + 1)}
         self.machines = [self.controller, *self.brokers.values()]

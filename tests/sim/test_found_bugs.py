@@ -6,6 +6,9 @@ import pytest
 
 from minikafka.controller.partition_change import change_partition
 from minikafka.log.index import TransactionIndex
+from minikafka.sim import allowance
+from minikafka.sim.clients.admin import reassign
+from minikafka.sim.clients.client import Client, Target
 from minikafka.sim.nemesis import Nemesis
 from minikafka.sim.scenario import TopicPlan, pick_scenario
 from minikafka.sim.simulation import simulate
@@ -157,3 +160,40 @@ def test_a_leader_that_was_reassigned_away_is_not_the_last_known_leader():
     target = PartitionRecord(replicas=[1, 2], isr=[2, 1], leader=2, removing_replicas=[2])
     new = change_partition(old, target, min_isr=1, is_alive=lambda _: False).new
     assert (new.replicas, new.leader, new.last_known_elr) == ([1], -1, [1])
+
+
+def test_no_power_is_cut_where_a_reassignment_has_left_one_copy():
+    """Kafka too drops the old replica as soon as the new one is in sync, whatever is left."""
+
+    async def story(world):
+        def state():
+            return world.controller.server.image.partition("kept", 0)
+
+        def may_lose_power(broker_id):
+            return allowance.may_end_uncleanly(world, world.brokers[broker_id], loses_data=True)
+
+        async def move_to(replicas):
+            world.moves_asked = world.moves_answered = 0
+            while not world.moves_answered:
+                world.moves_asked = 0  # One that went to a stopped broker can never arrive.
+                await reassign(client, Target.of("kept", 0, state().topic_id), replicas)
+
+        client = Client(world, "operator", [])
+        (newcomer,) = world.brokers.keys() - state().replicas
+        _, *absent = state().replicas
+        for each in absent:
+            await stop(world, world.brokers[each])
+        await move_to([newcomer, absent[0]])
+        assert await world.until(lambda: newcomer in state().isr, 30_000)
+        assert not may_lose_power(newcomer)
+        await move_to([newcomer, *absent])
+        assert (state().isr, state().eligible_leader_replicas) == ([newcomer], None)
+        assert not may_lose_power(newcomer)
+
+        for each in absent:
+            await start(world, world.brokers[each])
+        assert await world.until(lambda: may_lose_power(newcomer), 30_000)
+        world.occupied.add(newcomer)
+        assert not allowance.may_reassign(world)
+
+    survives(story, THREE_BROKERS | {"brokers": 4}, partitions=1)

@@ -1,5 +1,6 @@
 """Clients that change the cluster under the others' feet."""
 
+from minikafka.sim import allowance
 from minikafka.sim.clients.client import Client, Target
 from minikafka.sim.clients.consumers import Reader
 from minikafka.sim.clients.producers import Session
@@ -43,14 +44,20 @@ async def operator(client: Client) -> None:
             wanted = [DeleteRecordsPartition(target.number, random.choice([0, *offsets[-20:]]))]
             request = DeleteRecordsRequest([DeleteRecordsTopic(target.topic, wanted)], 2000)
             await client.ask(client.leader(target), request, 2)
-        else:
+        elif allowance.may_reassign(client.world):
             count = random.randint(
                 max(scenario.min_isr, scenario.replication_factor - 1), scenario.brokers
             )
             replicas = random.sample(list(client.world.brokers), count)
-            move = ReassignablePartition(target.number, None if action > 0.9 else replicas)
-            topics = [ReassignableTopic(target.topic, [move])]
-            await client.ask_anyone(AlterPartitionReassignmentsRequest(topics=topics), 0)
+            await reassign(client, target, None if action > 0.9 else replicas)
+
+
+async def reassign(client: Client, target: Target, replicas: list[int] | None) -> None:
+    """None cancels a reassignment."""
+    topics = [ReassignableTopic(target.topic, [ReassignablePartition(target.number, replicas)])]
+    client.world.moves_asked += 1
+    response = await client.ask_anyone(AlterPartitionReassignmentsRequest(topics=topics), 0)
+    client.world.moves_answered += response is not None and not response.error_code
 
 
 async def scratch_user(client: Client) -> None:
