@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 Library = Literal["kafka-python", "confluent-kafka", "aiokafka"]
 Role = Literal["producer", "consumer", "admin"]
+GroupProtocol = Literal["classic", "consumer"]
 Tool = Literal["java", "kcat"]
 
 
@@ -65,9 +66,11 @@ def client_config(
     role: Role,
     group_id: str | None,
     credentials: Credentials = NO_CREDENTIALS,
+    group_protocol: GroupProtocol = "classic",
 ) -> dict[str, Any]:
     _check_choice(library, Library)
     _check_choice(role, Role)
+    _check_choice(group_protocol, GroupProtocol)
     if group_id is not None and role != "consumer":
         raise ValueError("only a consumer has a group_id")
     separator = "." if library == "confluent-kafka" else "_"
@@ -76,6 +79,11 @@ def client_config(
         config |= _FOR_CONSUMERS[library]
     if group_id is not None:
         config[f"group{separator}id"] = group_id
+    if group_protocol == "consumer":
+        if (library, role) != ("confluent-kafka", "consumer"):
+            raise ValueError("only a consumer of confluent-kafka has group_protocol='consumer'")
+        config["group.protocol"] = group_protocol
+        del config["heartbeat.interval.ms"]  # The broker sets it, and librdkafka refuses ours.
     if credentials != NO_CREDENTIALS:
         config |= _present(_SECURITY_SETTINGS[library](credentials))
     return config

@@ -13,6 +13,7 @@ from minikafka.cluster.aio import Blocking
 from minikafka.cluster.client_config import (
     NO_CREDENTIALS,
     Credentials,
+    GroupProtocol,
     Library,
     Role,
     Tool,
@@ -206,12 +207,15 @@ class Cluster(Blocking):
         role: Role,
         *,
         group_id: str | None = None,
+        group_protocol: GroupProtocol = "classic",
         user: str | None = None,
         mechanism: str | None = None,
     ) -> dict[str, Any]:
         """Settings for a client: the address, a login, short waits, and the earliest offset."""
         credentials = self._credentials(user, mechanism)
-        return client_config(self.bootstrap_servers, library, role, group_id, credentials)
+        return client_config(
+            self.bootstrap_servers, library, role, group_id, credentials, group_protocol
+        )
 
     def client_file(
         self, tool: Tool, *, user: str | None = None, mechanism: str | None = None

@@ -25,9 +25,9 @@ def cluster():
 
 @pytest.fixture
 def alice(cluster):
-    def settings(library, role):
+    def settings(library, role, **options):
         group_id = "billing" if role == "consumer" else None
-        return cluster.client_config(library, role, group_id=group_id, user="alice")
+        return cluster.client_config(library, role, group_id=group_id, user="alice", **options)
 
     return settings
 
@@ -96,9 +96,7 @@ async def test_aiokafka(cluster, alice):
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
 def test_a_running_consumer_stops_and_resumes_with_its_acl(cluster, alice, protocol):
-    settings = alice("confluent-kafka", "consumer") | {"group.protocol": protocol}
-    if protocol == "consumer":  # Whose timeouts are the broker's.
-        settings = {k: v for k, v in settings.items() if not k.startswith(("session", "heartbeat"))}
+    settings = alice("confluent-kafka", "consumer", group_protocol=protocol)
     cluster.grant("alice", "Read", "Describe", topic="orders", group="billing")
     cluster.produce("orders", ["a"])
     consumer = confluent_kafka.Consumer(settings)

@@ -71,18 +71,28 @@ def test_kafka_python_takes_its_settings(solo):
     assert solo.committed_offsets("billing") == {("orders", 0): 1}
 
 
-def test_confluent_kafka_takes_its_settings_without_a_warning(solo, capfd):
+@pytest.mark.parametrize("protocol", ["classic", "consumer"])
+def test_confluent_kafka_takes_its_settings_without_a_warning(solo, capfd, protocol):
     producer = confluent_kafka.Producer(solo.client_config("confluent-kafka", "producer"))
     producer.produce("orders", "one")
     assert producer.flush(30) == 0
-    config = solo.client_config("confluent-kafka", "consumer", group_id="billing")
+    config = solo.client_config(
+        "confluent-kafka", "consumer", group_id="billing", group_protocol=protocol
+    )
     consumer = confluent_kafka.Consumer(config)
     consumer.subscribe(["orders"])
     assert consumer.poll(30).value() == b"one"
+    assert ("rebalances in epoch" in solo.timeline) == (protocol == "consumer")
     consumer.close()
     admin = confluent_kafka.admin.AdminClient(solo.client_config("confluent-kafka", "admin"))
     assert "orders" in admin.list_topics(timeout=30).topics
     assert "CONFWARN" not in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("client", [("kafka-python", "consumer"), ("confluent-kafka", "producer")])
+def test_the_consumer_protocol_is_refused_to_a_client_that_lacks_it(solo, client):
+    with pytest.raises(ValueError, match="only a consumer of confluent-kafka"):
+        solo.client_config(*client, group_protocol="consumer")
 
 
 async def test_aiokafka_runs_while_the_test_awaits_the_cluster():
