@@ -1,6 +1,7 @@
 """A decision is carried out whatever fails, and nothing that is undecided takes effect."""
 
 from copy import copy
+from functools import partial
 
 import pytest
 
@@ -298,3 +299,32 @@ def test_a_write_adds_its_partition_even_without_verification(start):
     producer.write(partition, b"a")
     producer.finish(True)
     assert read_committed(partition) == [b"a"]
+
+
+def test_no_write_overtakes_one_that_met_the_last_transactions_markers(start):
+    scene = start()
+    producer = scene.producer(kind=BumpingTransactor)
+    marked, untouched = scene.client.create_topic(partitions=2)
+    producer.write(marked, b"old")
+    fault = hold_markers(scene)
+    assert producer.end(True) == Error.NONE
+
+    def send(partition, value, sequence):
+        producer.sequences = {(partition.topic, partition.index): sequence}
+        records = producer.next_batch(partition, value)
+        return partition.produce(records, transactional_id=producer.name).error_code
+
+    for partition in marked, untouched:
+        assert send(partition, b"first", 0) == Error.CONCURRENT_TRANSACTIONS
+    fault.undo()
+    wait_until(lambda: stable_offset(marked))
+    for partition in marked, untouched:
+        code = wait_until(
+            partial(send, partition, b"second", 1),
+            lambda code: code != Error.CONCURRENT_TRANSACTIONS,
+        )
+        assert code == Error.OUT_OF_ORDER_SEQUENCE_NUMBER
+        assert send(partition, b"first", 0) == send(partition, b"second", 1) == Error.NONE
+    producer.finish(True)
+    assert read_committed(marked) == [b"old", b"first", b"second"]
+    assert read_committed(untouched) == [b"first", b"second"]
