@@ -243,6 +243,8 @@ class Cluster(Blocking):
         for request in self._first_requests:
             self._thread.run(self._supervisor.controller.call(probes.decide, request))
         self._thread.run(self._supervisor.settle())
+        for broker in self._supervisor.in_touch():
+            self._thread.run(broker.call(probes.drop_throttled_requests))
         for broker_id in sorted(self._supervisor.brokers.keys() - self._ids):
             self._thread.run(topology.remove_broker(self._supervisor, broker_id))
         self.timeline.clear()

@@ -131,6 +131,11 @@ def forget_everything(node: Node) -> None:
     controller.commit([*records, ConfigRecord(ResourceType.BROKER, "", MIN_ISR, min_isr)])
 
 
+def drop_throttled_requests(node: Node) -> None:
+    if quotas := node.broker.client_quotas:
+        quotas.close_muted_connections()
+
+
 def balance_leaders(node: Node) -> None:
     node.controller.replication_control.balance_leaders()
 

@@ -13,6 +13,7 @@ from typing import Any
 from minikafka.broker import Broker
 from minikafka.metadata.image import MetadataDelta
 from minikafka.network.request_channel import Request
+from minikafka.network.socket_server import Connection
 from minikafka.quota.entities import CONSUMER_BYTE_RATE, PRODUCER_BYTE_RATE, Quota, find_quota
 from minikafka.quota.rate import Rate
 from minikafka.replication.fetch_session import (
@@ -42,6 +43,7 @@ class Usage:
 class ClientQuotas:
     def __init__(self, broker: Broker) -> None:
         self.usages: dict[tuple[str, str, str], Usage] = {}  # By quota key, user and client id.
+        self._muted: list[Connection] = []  # Once for each throttle that has yet to end.
         self._broker = broker
         self._now_ms = broker.host.clock.elapsed_ms
         self._serve_next, broker.apis.serve = broker.apis.serve, self._serve
@@ -100,8 +102,18 @@ class ClientQuotas:
         usage.rate.record(size, now_ms)
         if throttle_time_ms := min(usage.rate.throttle_time_ms(quota.limit, now_ms), MAX_INT32):
             usage.throttle_time_ms += throttle_time_ms
-            request.connection.throttle(throttle_time_ms)
+            self._mute(request.connection, throttle_time_ms)
         return throttle_time_ms
+
+    def _mute(self, connection: Connection, duration_ms: int) -> None:
+        connection.throttle(duration_ms)
+        self._muted.append(connection)
+        self._broker.host.call_later(duration_ms, lambda: self._muted.remove(connection))
+
+    def close_muted_connections(self) -> None:
+        """The requests that wait in them would run one day, even if their client has gone."""
+        for connection in self._muted:
+            connection.close()
 
     def _fetch_quota(self, request: Request[FetchRequest]) -> Quota | None:
         is_follower = (request.body.replica_state or request.body).replica_id >= 0

@@ -139,3 +139,19 @@ def test_each_authenticated_user_has_an_allowance_of_their_own(kafka_cluster):
         alice.call("ApiVersions", 0)
         assert time.monotonic() - started >= 0.3
         assert produce(bob, 1) == 0
+
+
+def test_a_write_that_a_quota_held_back_does_not_land_after_a_reset(kafka_cluster, client):
+    def fields(value):
+        topics = [{"name": "t", "partition_data": [{"index": 0, "records": batch(value)}]}]
+        return {"acks": 1, "topic_data": topics}
+
+    kafka_cluster.create_topic("t")
+    alter_quotas(client.broker(), {"user": None}, producer_byte_rate=1)
+    connection = client.connect()
+    assert connection.call("Produce", 11, **fields(b"x" * 1000)).throttle_time_ms > 600_000
+    connection.send("Produce", 11, **fields(b"held back"))
+
+    kafka_cluster.reset()
+
+    assert connection.is_closed_by_broker()
