@@ -43,7 +43,7 @@ async def handle(broker: Broker, request: Request[DeleteRecordsRequest]) -> Dele
         broker.log_manager.checkpoint()  # Or a crash would bring the records back.
     for partition in list(operation.pending):
         replica_manager.on_change(partition)
-        operation.is_satisfied(partition)
+        operation.try_complete(partition)
     if operation.pending:
         request.release_handler()
         await replica_manager.delete_records_purgatory.wait(
@@ -78,7 +78,7 @@ class DelayedDeleteRecords(DelayedOperation):
         self.pending: dict[Partition, tuple[int, DeleteRecordsPartitionResult]] = {}
         self._metadata = broker.metadata
 
-    def is_satisfied(self, changed: Partition) -> bool:
+    def try_complete(self, changed: Partition) -> bool:
         if changed in self.pending:
             offset, result = self.pending[changed]
             if changed.is_leader:

@@ -8,7 +8,6 @@ from typing import Final
 
 from minikafka.broker import Broker
 from minikafka.network.request_channel import Request
-from minikafka.observe.timing import Occupancy
 from minikafka.replication.fetch_session import FetchParams, FetchTarget
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.messages.fetch import (
@@ -27,6 +26,7 @@ WRONG_LEADER: Final = (Errors.NOT_LEADER_OR_FOLLOWER, Errors.FENCED_LEADER_EPOCH
 async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchResponse:
     replicas, sessions = broker.replica_manager, broker.replica_manager.fetch_sessions
     params = FetchParams(request.body, request.version, request.connection.listener, broker.config)
+    request.from_follower = params.is_follower
     request.kind = "FetchFollower" if params.is_follower else "FetchConsumer"
     try:
         session = sessions.open(request.body, request.version, params)
@@ -34,22 +34,28 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
         return FetchResponse(error_code=error.code)
     request.cut_short = session.cut_short
 
-    serving = None
-    if params.replica_id in broker.metadata.brokers:
-        serving = replicas.serving.setdefault(params.replica_id, Occupancy())
-        serving.start(request.received_at)
+    serving = replicas.start_serving(params.replica_id, request.received_at)
     try:
         results = await replicas.fetch_messages(params, session)
     finally:
         if serving:
             serving.stop(broker.host.clock.stopwatch())
+
     quotas = broker.client_quotas
     if quotas and (throttled := quotas.throttle_fetch(request, session, results)):
         return throttled
+    return _respond(broker, request, session.id, sessions.with_news(session, params, results))
 
-    response = FetchResponse(session_id=session.id)
+
+def _respond(
+    broker: Broker,
+    request: Request[FetchRequest],
+    session_id: int,
+    results: dict[FetchTarget, PartitionData],
+) -> FetchResponse:
+    response = FetchResponse(session_id=session_id)
     topic: str | bytes | None = None
-    for target, data in sessions.with_news(session, params, results).items():
+    for target, data in results.items():
         if target.topic != topic:
             topic = target.topic
             response.responses.append(
@@ -58,7 +64,7 @@ async def handle(broker: Broker, request: Request[FetchRequest]) -> FetchRespons
                 else FetchableTopicResponse("", topic)
             )
         response.responses[-1].partitions.append(data)
-        if data.records and target.partition and not params.is_follower:
+        if data.records and target.partition and not request.from_follower:
             target.partition.bytes_out += len(data.records)
         if (
             data.error_code

@@ -16,10 +16,11 @@ from minikafka.wire.messages.list_offsets import (
     ListOffsetsResponse,
     ListOffsetsTopicResponse,
 )
+from minikafka.wire.topics import EARLIEST, LATEST, MAX_TIMESTAMP
 
 CONSUMER, DEBUGGING = -1, -2  # Replica ids.
 READ_COMMITTED = 1
-LATEST, EARLIEST, MAX_TIMESTAMP, EARLIEST_LOCAL, LATEST_TIERED, EARLIEST_PENDING = range(-1, -7, -1)
+EARLIEST_LOCAL, LATEST_TIERED, EARLIEST_PENDING = -4, -5, -6
 FIRST_VERSION = {
     LATEST: 1,
     EARLIEST: 1,

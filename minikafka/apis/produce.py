@@ -34,24 +34,43 @@ INTERNAL_CLIENT_ID: Final = "__admin_client"
 
 
 async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceResponse | None:
-    body, replicas = request.body, broker.replica_manager
-    by_id = request.version >= FIRST_VERSION_WITH_TOPIC_IDS
-    response = ProduceResponse()
-    writes: dict[AppendResult, PartitionProduceResponse] = {}
-    verdicts = None
-
+    body, response = request.body, ProduceResponse()
     request.keeps_handler = True
-    turn = Turn(broker.host)
+    writes = await _append_each(broker, request, response)
+    request.mark_appended()
+    if body.acks == -1:
+        await broker.replica_manager.await_replication(writes, body.timeout_ms)
+
+    for write, answer in writes.items():
+        answer.base_offset = write.info.first_offset
+        answer.log_append_time_ms = write.info.log_append_time_ms
+        answer.log_start_offset = write.partition.log.log_start_offset
+        if write.error:
+            _fail(broker, request, response, write.partition.key.topic, answer, write.error)
+    if body.acks == 0:
+        _hang_up_on_error(request, response)
+        return None
+    return response
+
+
+async def _append_each(
+    broker: Broker, request: Request[ProduceRequest], response: ProduceResponse
+) -> dict[AppendResult, PartitionProduceResponse]:
+    """Give the response an answer for each partition. Returns those whose batch was admitted."""
+    body, replicas, turn = request.body, broker.replica_manager, Turn(broker.host)
+    writes = {}
+    verdicts = None
     for topic in body.topic_data:
         answers: list[PartitionProduceResponse] = []
         response.responses.append(TopicProduceResponse(topic.name, topic.topic_id, answers))
         name = topic.name
         for data in topic.partition_data:
-            answers.append(answer := PartitionProduceResponse(data.index, 0, -1))
+            answers.append(answer := PartitionProduceResponse(data.index, base_offset=-1))
             if turn.is_over():  # A small batch may have been a large one, compressed.
                 await turn.wait_for_next()
             try:
-                name = replicas.topic_name(topic.topic_id) if by_id else name
+                if request.version >= FIRST_VERSION_WITH_TOPIC_IDS:
+                    name = replicas.topic_name(topic.topic_id)
                 partition, batch = _admit(broker, request, name, data)
                 if batch.attributes & TRANSACTIONAL and batch.producer_id >= 0:
                     verdicts = verdicts or await broker.transaction_verifier.verify_produce(request)
@@ -63,20 +82,7 @@ async def handle(broker: Broker, request: Request[ProduceRequest]) -> ProduceRes
                 partition, batch, body.acks, AppendOrigin.CLIENT
             )
             writes[write] = answer
-    request.mark_appended()
-
-    if body.acks == -1:
-        await replicas.await_replication(writes, body.timeout_ms)
-    for write, answer in writes.items():
-        answer.base_offset = write.info.first_offset
-        answer.log_append_time_ms = write.info.log_append_time_ms
-        answer.log_start_offset = write.partition.log.log_start_offset
-        if write.error:
-            _fail(broker, request, response, write.partition.key.topic, answer, write.error)
-    if body.acks == 0:
-        _hang_up_on_error(request, response)
-        return None
-    return response
+    return writes
 
 
 def _admit(

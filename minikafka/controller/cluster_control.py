@@ -67,7 +67,7 @@ class ClusterControlManager:
         # An id that was unregistered may still be in an ELR, and come back with an empty disk.
         clean = old is not None and request.previous_broker_epoch == old.broker_epoch
         cause = "it restarted" if clean else "it restarted after an unclean shutdown"
-        self._controller.replication_control.remove_broker(broker_id, cause, unclean=not clean)
+        self._controller.replication_control.remove_from_isrs(broker_id, cause, unclean=not clean)
         self._controller.replication_control.restore_replicas(broker_id)
         record = RegisterBrokerRecord(
             broker_id=broker_id,
@@ -126,7 +126,7 @@ class ClusterControlManager:
             self._host.logger.info(f"Broker {broker_id} is fenced: {cause}")
             epoch = self._image.brokers[broker_id].broker_epoch
             change = BrokerRegistrationChangeRecord(broker_id, epoch, FENCE)
-            self._controller.replication_control.remove_broker(
+            self._controller.replication_control.remove_from_isrs(
                 broker_id, "it is fenced", also=change
             )
             self.last_contact_ms.pop(broker_id, None)

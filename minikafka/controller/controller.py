@@ -62,7 +62,7 @@ class Controller:
         await self.store.until_durable()
 
     def commit(self, records: Sequence[Message]) -> None:
-        """Append records as one atomic batch, and apply them."""
+        """Append records as one atomic batch, and apply them. Nobody is told until it is synced."""
         if records:
             self.store.append(records)
             self._replay(records)

@@ -50,7 +50,7 @@ class ReplicationControlManager:
         if config.auto_leader_rebalance_enable:
             schedule(1000 * config.leader_imbalance_check_interval_seconds, self.balance_leaders)
 
-    def remove_broker(
+    def remove_from_isrs(
         self, broker_id: int, cause: str, *, unclean: bool = False, also: Message | None = None
     ) -> None:
         """Drop a broker from every ISR, and after an `unclean` shutdown from every ELR too."""
@@ -161,7 +161,7 @@ class ReplicationControlManager:
         crashed: bool = False,
         lost: list[int] | None = None,
     ) -> PartitionChange | None:
-        """`lost` replaces the list of the replicas whose disk has failed."""
+        """Work out a change, for `commit`. `lost` lists all the replicas whose disk has failed."""
         lost = lost_replicas(state) if lost is None else lost
         config = self._controller.topic_config(self._image.topics_by_id[state.topic_id].name)
         if election is Election.ONLINE and config.unclean_leader_election_enable:
@@ -182,6 +182,7 @@ class ReplicationControlManager:
     def commit(
         self, changes: Iterable[PartitionChange | None], cause: str, also: Message | None = None
     ) -> None:
+        """`also` goes into the same batch: a broker's fencing, with the elections it causes."""
         made = [change for change in changes if change]
         self._controller.commit([*(change.new for change in made), *filter(None, [also])])
         for change in made:

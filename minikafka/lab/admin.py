@@ -12,9 +12,9 @@ from minikafka.wire.messages import describe_topic_partitions as describe
 from minikafka.wire.messages import elect_leaders, fetch, list_offsets
 from minikafka.wire.messages import incremental_alter_configs as alter
 from minikafka.wire.messages.metadata import MetadataRequest
+from minikafka.wire.topics import LATEST
 
 CONSUMER, DEBUGGING = -1, -2  # Replica ids.
-LATEST = -1
 UNCLEAN = 1
 SET = 0
 LAST_FETCH_BY_NAME = 12

@@ -258,6 +258,10 @@ class Log:
             if segment.base_offset < offset < self.log_end_offset:
                 self.snapshots.delete(offset)
 
+    def is_due_a_flush(self) -> bool:
+        """By default never: replication, and not fsync, is what keeps a write safe."""
+        return self.log_end_offset - self.recovery_point >= self.config.flush_messages
+
     async def flush(self, offset: int) -> None:
         """Sync the segments that hold offsets below this one. Recovery need not check them."""
         truncations = self.truncations

@@ -26,7 +26,7 @@ from minikafka.wire.records import (
 )
 
 RECENT_BATCHES: Final = 64
-READ_AHEAD_BYTES: Final = 4096 + HEADER_SIZE  # The usual distance between two index entries.
+SCAN_BYTES: Final = 4096 + HEADER_SIZE  # The usual distance between two index entries.
 # Size of the log, times of its first and last write; then a CRC-32C of these and the indexes.
 SEAL: Final = Struct(">qqq")
 
@@ -120,7 +120,7 @@ class LogSegment:
         ahead = memoryview(b"")
         while position + HEADER_SIZE <= self.file.size:
             if len(ahead) < HEADER_SIZE:
-                ahead = memoryview(self.file.read(position, READ_AHEAD_BYTES))
+                ahead = memoryview(self.file.read(position, SCAN_BYTES))
                 if len(ahead) < HEADER_SIZE:
                     return
             batch = RecordBatch(ahead)

@@ -39,6 +39,7 @@ class Request(Generic[Body]):
         "body",
         "connection",
         "cut_short",
+        "from_follower",
         "handler",
         "header",
         "keeps_handler",
@@ -56,8 +57,9 @@ class Request(Generic[Body]):
         self.version = version
         self.body = body
         self.kind = API_SPECS[header.api_key].name  # What metrics call it.
+        self.from_follower = False
         self.received_at = 0.0
-        self.handler: KafkaRequestHandler | None = None
+        self.handler: KafkaRequestHandler | None = None  # The pool, while it holds a slot there.
         self.keeps_handler = False  # Set by a handler that is about to wait for the disk.
         self.appended = False  # A Produce whose records are in the log.
         self.cut_short: Callable[[], None] | None = None  # Ends its wait if the peer wants that.
@@ -77,7 +79,7 @@ class Request(Generic[Body]):
 class RequestChannel:
     def __init__(self, host: Host, config: BrokerConfig, handle: Handle) -> None:
         self.queue: deque[Request[Any]] = deque()
-        self.handler = KafkaRequestHandler(host, config, handle, self._dispatch)
+        self.handler = KafkaRequestHandler(host, config, handle, self._run_queued)
         self._config = config
         self._stopwatch = host.clock.stopwatch
         self._blocked: dict[Connection, None] = {}
@@ -97,7 +99,7 @@ class RequestChannel:
         else:
             self.handler.run(request)
 
-    def _dispatch(self) -> None:
+    def _run_queued(self) -> None:
         """A slot has come free."""
         if self.queue and not self._dispatching:
             self._dispatching = True
@@ -111,6 +113,8 @@ class RequestChannel:
 
 
 class KafkaRequestHandler:
+    """All the slots. `handle` is what runs in one: KafkaApis.handle, or the controller's."""
+
     def __init__(
         self, host: Host, config: BrokerConfig, handle: Handle, on_free: Callable[[], None]
     ) -> None:

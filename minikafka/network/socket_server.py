@@ -110,30 +110,39 @@ class Connection:
         if self._processing:
             return  # A handler that we are running has finished; the loop below will notice.
         self._processing = True
-        in_flight, turn = self.in_flight, None
         try:
-            while not self._closed:
-                while in_flight and in_flight[0].response is not None:
-                    self.socket.send(in_flight.pop(0).response or [])
-                if not self._frames or self._is_muted() or not (request := self._next_request()):
-                    break
-                in_flight.append(request)
-                if turn is None and self._frames:
-                    turn = Turn(self._server.host)
-                self._server.request_channel.send_request(request)
-                if turn and self._frames and turn.is_over():
-                    self._server.host.spawn(self._rest(turn))
+            self._send_and_start()
         except MalformedMessageError as error:
             self.close(str(error))
         finally:
             self._processing = False
+        self._maybe_cut_short()
+        self._update_reading()
 
-        if in_flight and (cut_short := in_flight[0].cut_short):
-            follower_wants_more = len(self._frames) > 0 and in_flight[0].kind == "FetchFollower"
-            if follower_wants_more or self.socket.closed:
+    def _send_and_start(self) -> None:
+        in_flight, turn = self.in_flight, None
+        while not self._closed:
+            while in_flight and in_flight[0].response is not None:
+                self.socket.send(in_flight.pop(0).response or [])
+            if not self._frames or self._is_muted() or not (request := self._next_request()):
+                return
+            in_flight.append(request)
+            if turn is None and self._frames:
+                turn = Turn(self._server.host)
+            self._server.request_channel.send_request(request)
+            if turn and self._frames and turn.is_over():
+                self._server.host.spawn(self._rest(turn))
+
+    def _maybe_cut_short(self) -> None:
+        """End a long poll whose client has gone, or whose follower sent `interrupt` behind it."""
+        if self.in_flight and (cut_short := self.in_flight[0].cut_short):
+            interrupted = self.in_flight[0].from_follower and len(self._frames) > 0
+            if interrupted or self.socket.closed:
                 cut_short()
+
+    def _update_reading(self) -> None:
         # A Produce's records are a view of the frame buffer until they are in the log.
-        last = in_flight[-1] if in_flight else None
+        last = self.in_flight[-1] if self.in_flight else None
         pinned = last is not None and last.header.api_key == PRODUCE and not last.appended
         backlog = len(self._frames) >= READ_AHEAD_BYTES and self._is_muted()
         self.socket.want_input(not (pinned or backlog))
@@ -155,11 +164,16 @@ class Connection:
         self.process()
 
     def _is_muted(self) -> bool:
-        if self._resting or self._throttles:
+        if self._resting or self._throttles or self.socket.congested:
             return True
-        if self.socket.congested or not self._server.request_channel.has_room(self):
+        if not self._server.request_channel.has_room(self):
             return True
-        return bool(self.in_flight) and not (
+        if not self.in_flight:
+            return False
+        return not self._may_overlap()  # Kafka stays muted until it has answered.
+
+    def _may_overlap(self) -> bool:
+        return (
             self.in_flight[-1].appended
             and len(self.in_flight) <= MAX_PIPELINED_PRODUCES
             and self._frames.next_api_key() == PRODUCE

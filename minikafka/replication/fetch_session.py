@@ -79,7 +79,11 @@ class FetchTarget:
         self.partition: Partition | None = None
         self.fetch_offset = self.max_bytes = 0
         self.current_leader_epoch = self.last_fetched_epoch = self.log_start_offset = -1
+        # The high watermark, last stable offset and log start offset that the fetcher knows.
         self.last_sent: tuple[int, int, int] | None = None
+
+    def has_new_high_watermark(self, partition: Partition) -> bool:
+        return self.last_sent is not None and self.last_sent[0] != partition.log.high_watermark
 
 
 class FetchSession:
@@ -201,11 +205,7 @@ class FetchSessionCache:
         del self._sleepers[partition][target]
         if not self._sleepers[partition]:
             del self._sleepers[partition]
-        follower = partition.followers.get(session.follower_id)
-        if follower and follower.log_end_offset == target.fetch_offset:
-            # Every request made while it slept was a fetch from the very end of the log.
-            offset = target.fetch_offset
-            follower.update_fetch_state(offset, offset, session.last_used_ms)
+        partition.count_idle_fetches(session.follower_id, target.fetch_offset, session.last_used_ms)
 
     def close(self, session: FetchSession) -> None:
         del self.sessions[session.id]
@@ -231,7 +231,7 @@ class FetchSessionCache:
 def _is_idle(partition: Partition, target: FetchTarget, params: FetchParams) -> bool:
     if target.fetch_offset < partition.readable_end(params):
         return False
-    if target.last_sent and target.last_sent[0] != partition.log.high_watermark:
+    if target.has_new_high_watermark(partition):
         return False  # This very fetch moved it, after the answer was read. The next must tell.
     # A follower outside the ISR needs each of its fetches counted, to be let back in.
     return not params.is_follower or (

@@ -90,7 +90,10 @@ class Partition:
         self._on_change(self)
 
     def check_leader(self, current_leader_epoch: int = -1, *, leader_only: bool = True) -> None:
-        """Refuse a caller whose idea of the leader is not ours, saying which of us is behind."""
+        """Refuse a caller whose idea of the leader is not ours, saying which of us is behind.
+
+        Without `leader_only` a follower may answer too, and only the epoch is compared.
+        """
         if current_leader_epoch != -1 and current_leader_epoch != self.state.leader_epoch:
             stale = current_leader_epoch < self.state.leader_epoch
             raise KafkaError(Errors.FENCED_LEADER_EPOCH if stale else Errors.UNKNOWN_LEADER_EPOCH)
@@ -138,21 +141,29 @@ class Partition:
             self._check_follower(params, target)
         log, offset = self.log, target.fetch_offset
         data = PartitionData(
-            self.key.partition, 0, log.high_watermark, log.last_stable_offset, log.log_start_offset
+            self.key.partition,
+            high_watermark=log.high_watermark,
+            last_stable_offset=log.last_stable_offset,
+            log_start_offset=log.log_start_offset,
+            aborted_transactions=None,
         )
-        data.aborted_transactions = None
-        if target.last_fetched_epoch != UNDEFINED:
-            epoch, end = log.epochs.end_offset_for(target.last_fetched_epoch, log.log_end_offset)
-            if end == UNDEFINED or offset < log.log_start_offset:
-                raise KafkaError(Errors.OFFSET_OUT_OF_RANGE)
-            if epoch < target.last_fetched_epoch or end < offset:
-                data.diverging_epoch, data.records = EpochEndOffset(epoch, end), b""
-                return data
+        if diverging := self._diverging_epoch(target.last_fetched_epoch, offset):
+            data.diverging_epoch, data.records = diverging, b""
+            return data
         data.records = log.read(offset, self.readable_end(params), max_bytes, min_one_batch)
         if params.read_committed:
             aborted = log.aborted_transactions(offset, len(data.records)) if data.records else ()
             data.aborted_transactions = [AbortedTransaction(*each[:2]) for each in aborted]
         return data
+
+    def _diverging_epoch(self, last_fetched_epoch: int, offset: int) -> EpochEndOffset | None:
+        """Where the fetcher's log parts from ours, if its last record is not one that we have."""
+        if last_fetched_epoch == UNDEFINED:
+            return None
+        epoch, end = self.log.epochs.end_offset_for(last_fetched_epoch, self.log.log_end_offset)
+        if end == UNDEFINED or offset < self.log.log_start_offset:
+            raise KafkaError(Errors.OFFSET_OUT_OF_RANGE)
+        return EpochEndOffset(epoch, end) if epoch < last_fetched_epoch or end < offset else None
 
     def readable_end(self, params: FetchParams) -> int:
         """Followers may read all; consumers only what is committed, or also decided."""
@@ -175,15 +186,22 @@ class Partition:
         self, params: FetchParams, target: FetchTarget, now_ms: int
     ) -> None:
         follower = self.followers[params.replica_id]
-        old_offsets = follower.log_start_offset, follower.log_end_offset
+        start_moved = target.log_start_offset != follower.log_start_offset
+        end_moved = target.fetch_offset != follower.log_end_offset
         follower.broker_epoch = params.replica_epoch
         follower.log_start_offset = target.log_start_offset
         follower.update_fetch_state(target.fetch_offset, self.log.log_end_offset, now_ms)
         self.maybe_expand_isr(follower)
-        if old_offsets != (follower.log_start_offset, follower.log_end_offset) and (
-            self._maybe_increment_high_watermark() or old_offsets[0] != follower.log_start_offset
-        ):
-            self._on_change(self)
+        if start_moved or end_moved:
+            committed_more = self._maybe_increment_high_watermark()
+            if committed_more or start_moved:  # A DeleteRecords may wait for the start.
+                self._on_change(self)
+
+    def count_idle_fetches(self, follower_id: int, offset: int, last_fetch_ms: int) -> None:
+        """While we slept in a follower's session, each of its requests was from our very end."""
+        follower = self.followers.get(follower_id)
+        if follower and follower.log_end_offset == offset:
+            follower.update_fetch_state(offset, offset, last_fetch_ms)
 
     def _maybe_increment_high_watermark(self) -> bool:
         if self.is_under_min_isr():
@@ -212,7 +230,7 @@ class Partition:
             cause = f"broker {follower.broker_id} has caught up to {follower.log_end_offset}"
             self._propose([*self.state.isr, follower.broker_id], "Expanding", cause)
 
-    def maybe_shrink_isr(self, now_ms: int) -> None:
+    def maybe_shrink_isr(self) -> None:
         lagging = [
             follower
             for follower in self.followers.values()
@@ -220,6 +238,7 @@ class Partition:
             and not self._is_caught_up(follower, self.log.log_end_offset)
         ]
         if lagging and self.pending_isr is None:
+            now_ms = self._host.clock.monotonic_ms()
             cause = "; ".join(
                 f"broker {follower.broker_id} last caught up "
                 f"{(now_ms - follower.last_caught_up_ms) / 1000:.1f} s ago"

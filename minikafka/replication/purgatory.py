@@ -28,7 +28,8 @@ class DelayedOperation:
         self.done = host.future()
         self.watched: list[Partition] = []
 
-    def is_satisfied(self, changed: Partition) -> bool:
+    def try_complete(self, changed: Partition) -> bool:
+        """Take note of a change to one partition, and say whether the wait is over."""
         raise NotImplementedError
 
     def force_complete(self) -> None:
@@ -65,7 +66,7 @@ class Purgatory:
         """A satisfied request resumes on a later turn of the loop, never inside the caller."""
         if partition in self.watchers:
             for operation in self.watchers[partition]:
-                if not operation.done.done() and operation.is_satisfied(partition):
+                if not operation.done.done() and operation.try_complete(partition):
                     operation.done.set_result(None)
 
 
@@ -76,13 +77,15 @@ class DelayedProduce(DelayedOperation):
         super().__init__(host)
         self.pending = writes
 
-    def is_satisfied(self, changed: Partition) -> bool:
+    def try_complete(self, changed: Partition) -> bool:
         self.pending = [
-            write for write in self.pending if write.partition is not changed or not write.settle()
+            write
+            for write in self.pending
+            if write.partition is not changed or not write.try_complete()
         ]
         return not self.pending
 
-    def expire(self) -> None:
+    def time_out_pending(self) -> None:
         for write in self.pending:
             write.error = KafkaError(Errors.REQUEST_TIMED_OUT)
 
@@ -96,9 +99,9 @@ class DelayedFetch(DelayedOperation):
         super().__init__(host)
         self._params = params
         self._session = session
-        self._sizes = sizes
+        self.sizes = sizes  # How much can be read from each.
 
-    def is_satisfied(self, changed: Partition) -> bool:
+    def try_complete(self, changed: Partition) -> bool:
         params, target = self._params, self._session.by_partition.get(changed)
         if target is None:
             return True  # A later request has taken the session over.
@@ -112,7 +115,7 @@ class DelayedFetch(DelayedOperation):
         if params.is_follower and 0 <= target.log_start_offset < log.log_start_offset:
             return True  # A DeleteRecords may be waiting for it to follow.
         end_offset = changed.readable_end(params)
-        if params.awaits_high_watermark and self.has_new_high_watermark(changed):
+        if params.awaits_high_watermark and target.has_new_high_watermark(changed):
             return True
         if offset >= end_offset:
             return False  # Otherwise a higher high watermark alone does not wake a follower.
@@ -121,9 +124,12 @@ class DelayedFetch(DelayedOperation):
         later_segments = log.segments_from(offset)[1:]
         if later_segments and later_segments[0].base_offset <= end_offset:
             return True  # A read stops at the end of its segment, and this one will not grow.
-        self._sizes[changed] = min(log.bytes_between(offset, end_offset), target.max_bytes)
-        return sum(self._sizes.values()) >= params.min_bytes
+        self.sizes[changed] = min(log.bytes_between(offset, end_offset), target.max_bytes)
+        return sum(self.sizes.values()) >= params.min_bytes
 
-    def has_new_high_watermark(self, partition: Partition) -> bool:
-        sent = self._session.by_partition[partition].last_sent
-        return sent is not None and sent[0] != partition.log.high_watermark
+    def has_new_high_watermark(self) -> bool:
+        """Whether a follower that serves consumers has yet to be told of one."""
+        targets = self._session.by_partition
+        return self._params.awaits_high_watermark and any(
+            targets[partition].has_new_high_watermark(partition) for partition in self.sizes
+        )

@@ -38,8 +38,9 @@ from minikafka.wire.messages.list_offsets import (
     ListOffsetsTopic,
 )
 from minikafka.wire.records import MAX_INT32
+from minikafka.wire.topics import EARLIEST, LATEST
 
-LATEST, EARLIEST = -1, -2
+OFFSET_OUT_OF_RANGE: Final = Errors.OFFSET_OUT_OF_RANGE.value
 # The leader and we have not yet seen the same metadata, which one of us will in a moment.
 METADATA_ERRORS: Final = frozenset(
     {
@@ -66,6 +67,10 @@ class PartitionFetchState:
         self.requested: FetchPartition | None = None
         self.backoff_ms = 0
         self.leader_high_watermark = 0
+
+    def is_fetched(self) -> bool:
+        """False before the first request, and once the partition is removed or delayed."""
+        return self.requested is not None
 
 
 class ReplicaQuota(Protocol):
@@ -127,12 +132,16 @@ class ReplicaFetcher:
                 continue
             self._unreachable = False
             self.rounds += 1
+            failed = []
+            for topic in response.responses:
+                for data in topic.partitions:
+                    if data.error_code:
+                        failed.append((topic.topic_id, data))
+                    else:
+                        await self._process(topic.topic_id, data)
             # Errors come last: handling one may call the leader, which overwrites these records.
-            for failed in False, True:
-                for topic in response.responses:
-                    for data in topic.partitions:
-                        if (data.error_code != 0) == failed:
-                            await self._process(topic.topic_id, data)
+            for topic_id, data in failed:
+                await self._process(topic_id, data)
             if self._start_moved:  # The next fetch reports it, and a crash must not take it back.
                 self._start_moved = False
                 self._log_manager.checkpoint()
@@ -198,18 +207,18 @@ class ReplicaFetcher:
 
     async def _process(self, topic_id: bytes, data: PartitionData) -> None:
         state = self.states.get((topic_id, data.partition_index))
-        if state is None or state.requested is None:
+        if state is None or not state.is_fetched():
             return
         partition = state.partition
         try:
-            if not (data.error_code or data.diverging_epoch):
-                await self._append(state, data)
-            elif data.error_code == Errors.OFFSET_OUT_OF_RANGE:
+            if data.error_code == OFFSET_OUT_OF_RANGE:
                 await self._handle_out_of_range(state)
             elif data.error_code:
                 raise KafkaError(Errors(data.error_code))
             elif data.diverging_epoch:
                 self._truncate_to_leader(partition, data.diverging_epoch)
+            else:
+                await self._append(state, data)
         except (KafkaError, OSError) as error:
             if not isinstance(error, KafkaError | ConnectionError):
                 partition.log.report_io_error("write to", error)
@@ -220,31 +229,34 @@ class ReplicaFetcher:
         self._on_change(partition)
 
     async def _append(self, state: PartitionFetchState, data: PartitionData) -> None:
+        if data.records and not await self._write(state, cast("memoryview", data.records)):
+            return
         log = state.partition.log
-        if data.records:
-            started_at = self._host.clock.stopwatch()
-            records = cast("memoryview", data.records)
-            self._stats.appending.start(started_at)
-            try:
-                if gate := self._host.disk.append_gate(log.directory, len(records)):
-                    await gate
-                    if not state.requested:
-                        return
-                    log = state.partition.log  # It may have moved to another directory.
-                log.append_as_follower(records, state.partition.state.leader_epoch)
-            finally:
-                self._stats.appending.stop(self._host.clock.stopwatch())
-            self._stats.append_time.add(self._host.clock.stopwatch() - started_at)
-            self._stats.bytes += len(records)
-            if self.quota:
-                self.quota.record(state.partition, len(records))
         state.leader_high_watermark = data.high_watermark
         log.update_high_watermark(data.high_watermark)
         if (start_offset := min(data.log_start_offset, log.high_watermark)) > log.log_start_offset:
             log.increment_log_start_offset(start_offset)
             self._start_moved = True
-        if log.log_end_offset - log.recovery_point >= log.config.flush_messages:
+        if log.is_due_a_flush():
             await log.flush(log.log_end_offset)
+
+    async def _write(self, state: PartitionFetchState, records: memoryview) -> bool:
+        """False if the partition was taken from us while we waited for the disk."""
+        partition, stats, stopwatch = state.partition, self._stats, self._host.clock.stopwatch
+        stats.appending.start(started_at := stopwatch())
+        try:
+            if gate := self._host.disk.append_gate(partition.log.directory, len(records)):
+                await gate
+                if not state.is_fetched():
+                    return False
+            partition.log.append_as_follower(records, partition.state.leader_epoch)
+        finally:
+            stats.appending.stop(ended_at := stopwatch())
+        stats.append_time.add(ended_at - started_at)
+        stats.bytes += len(records)
+        if self.quota:
+            self.quota.record(partition, len(records))
+        return True
 
     def _truncate_to_leader(self, partition: Partition, leader: EpochEndOffset) -> None:
         """If we lack the leader's epoch, drop our later ones. The next fetch asks again."""
@@ -259,7 +271,7 @@ class ReplicaFetcher:
         end = await self._leader_offset(state.partition, LATEST)
         start = await self._leader_offset(state.partition, EARLIEST)
         log = state.partition.log
-        if not state.requested:
+        if not state.is_fetched():
             return
         if end < log.log_end_offset:
             self._truncate(state.partition, end, f"its log ends at {end}")
@@ -322,7 +334,7 @@ class ReplicaFetcher:
 
     def _delay(self, state: PartitionFetchState, error: Exception) -> None:
         """Leave one partition out for a while, so that its trouble does not hold up the rest."""
-        if not state.requested:
+        if not state.is_fetched():
             return
         limit_ms = self._config.replica_fetch_backoff_ms
         if isinstance(error, KafkaError) and error.code in METADATA_ERRORS:
@@ -348,7 +360,7 @@ class ReplicaFetcher:
         self.interrupt()
 
     def interrupt(self) -> None:
-        """Our leaders end a follower's parked fetch when anything else arrives behind it."""
+        """A leader of ours ends a parked fetch when anything arrives behind it: see Connection."""
         if self._parked:
             self._parked = False
             self._client.send_behind(ApiVersionsRequest("minikafka", "0"))

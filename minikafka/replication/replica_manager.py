@@ -60,8 +60,8 @@ class AppendResult:
         write.info = LogAppendInfo(0, end_offset - 1, -1)
         return write
 
-    def settle(self) -> bool:
-        """Whether the write has failed or is committed, so that there is no more to wait for."""
+    def try_complete(self) -> bool:
+        """Whether the write is committed or has failed. A failure is kept in `error`."""
         if self.error is None:
             end_offset = self.info.last_offset + 1
             code = self.partition.check_enough_replicas_reach_offset(end_offset, self.leader_epoch)
@@ -129,7 +129,7 @@ class ReplicaManager:
                 log = partition.log  # It may have moved to another directory.
             result.info = partition.append_records_to_leader(batch, acks, origin)
             result.leader_epoch = partition.state.leader_epoch
-            if log.log_end_offset - log.recovery_point >= log.config.flush_messages:
+            if log.is_due_a_flush():
                 await log.flush(log.log_end_offset)
         except KafkaError as error:
             result.error = error
@@ -140,11 +140,11 @@ class ReplicaManager:
 
     async def await_replication(self, writes: Iterable[AppendResult], timeout_ms: int) -> None:
         """Wait as acks=all does. Each write that is not committed by then gets its `error`."""
-        if pending := [write for write in writes if not write.settle()]:
+        if pending := [write for write in writes if not write.try_complete()]:
             operation = DelayedProduce(self._host, pending)
             partitions = [write.partition for write in pending]
             await self.produce_purgatory.wait(operation, partitions, timeout_ms)
-            operation.expire()
+            operation.time_out_pending()
 
     async def await_followers(self, timeout_ms: int) -> None:
         """Let the ISR copy what we lead, so that a planned handover loses no acks=1 write."""
@@ -161,12 +161,25 @@ class ReplicaManager:
         self, params: FetchParams, session: FetchSession
     ) -> dict[FetchTarget, PartitionData]:
         results = self._read_from_log(params, session, count_follower=params.is_follower)
+        operation = self._delayed_fetch(params, session, results)
+        if operation is None:
+            return results
+        if not operation.has_new_high_watermark():  # This very fetch may have moved it.
+            session.parked = operation
+            await self.fetch_purgatory.wait(operation, operation.sizes, params.max_wait_ms)
+            if session.parked is operation:  # Or a new connection has taken the session over.
+                session.parked = None
+        return self._read_from_log(params, session, count_follower=False)
+
+    def _delayed_fetch(
+        self, params: FetchParams, session: FetchSession, results: dict[FetchTarget, PartitionData]
+    ) -> DelayedFetch | None:
+        """What to wait for, or None if the results are worth sending as they are."""
         sizes = {}
         for target, data in results.items():
-            if data.error_code or data.diverging_epoch or target.partition is None:
-                return results
-            if data.preferred_read_replica >= 0:
-                return results
+            must_know = data.error_code or data.diverging_epoch or data.preferred_read_replica >= 0
+            if must_know or target.partition is None:
+                return None
             sizes[target.partition] = len(data.records or b"")
             session.by_partition[target.partition] = target
         if (
@@ -174,17 +187,11 @@ class ReplicaManager:
             or not session.targets
             or sum(sizes.values()) >= params.min_bytes
         ):
-            return results
+            return None
         operation = DelayedFetch(self._host, params, session, sizes)
-        if any(size and operation.is_satisfied(partition) for partition, size in sizes.items()):
-            return results
-        if params.awaits_high_watermark and any(map(operation.has_new_high_watermark, sizes)):
-            return self._read_from_log(params, session, count_follower=False)
-        session.parked = operation
-        await self.fetch_purgatory.wait(operation, sizes, params.max_wait_ms)
-        if session.parked is operation:  # Or a new connection has taken the session over.
-            session.parked = None
-        return self._read_from_log(params, session, count_follower=False)
+        if any(size and operation.try_complete(partition) for partition, size in sizes.items()):
+            return None
+        return operation
 
     def _read_from_log(
         self, params: FetchParams, session: FetchSession, count_follower: bool
@@ -204,7 +211,7 @@ class ReplicaManager:
                 except OSError as failure:
                     raise _storage_error("read", partition.log, failure) from None
             except KafkaError as error:
-                data = PartitionData(target.index, error.code, -1, records=b"")
+                data = PartitionData(target.index, error.code, high_watermark=-1, records=b"")
             else:
                 if count_follower and data.diverging_epoch is None:
                     partition.update_follower_fetch_state(params, target, session.last_used_ms)
@@ -214,6 +221,14 @@ class ReplicaManager:
                     bytes_left, nothing_yet = max(0, bytes_left - len(data.records)), False
             results[target] = data
         return results
+
+    def start_serving(self, replica_id: int, since: float) -> Occupancy | None:
+        """Start the clock that shows how long a follower's fetches spend here."""
+        if replica_id not in self._metadata.brokers:
+            return None
+        serving = self.serving.get(replica_id) or self.serving.setdefault(replica_id, Occupancy())
+        serving.start(since)
+        return serving
 
     def on_change(self, partition: Partition) -> None:
         """A partition's log, high watermark, ISR or role has changed: see who was waiting."""
@@ -330,9 +345,8 @@ class ReplicaManager:
 
     def maybe_shrink_isr(self) -> None:
         """Runs every half `replica.lag.time.max.ms`, so a follower is out after 1 to 1.5 of it."""
-        now_ms = self._host.clock.monotonic_ms()
         for partition in self.partitions.values():
-            partition.maybe_shrink_isr(now_ms)
+            partition.maybe_shrink_isr()
 
 
 def _storage_error(verb: str, log: Log, error: OSError) -> KafkaError:

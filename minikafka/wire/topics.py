@@ -10,6 +10,7 @@ TRANSACTION_STATE = "__transaction_state"
 CLUSTER_METADATA = "__cluster_metadata"
 INTERNAL_TOPICS = frozenset({CONSUMER_OFFSETS, TRANSACTION_STATE, "__share_group_state"})
 MAX_NAME_LENGTH = 249
+LATEST, EARLIEST, MAX_TIMESTAMP = -1, -2, -3  # What ListOffsets takes in place of a time.
 
 
 class TopicPartition(NamedTuple):

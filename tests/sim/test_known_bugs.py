@@ -129,10 +129,10 @@ def test_advancing_the_high_watermark_below_the_minimum_isr(monkeypatch, catch):
 
 def test_trusting_a_replica_that_lost_its_page_cache(monkeypatch, catch):
     """KIP-966"""
-    remove_broker = ReplicationControlManager.remove_broker
+    remove_from_isrs = ReplicationControlManager.remove_from_isrs
 
     def only_when_fenced(self, broker_id, cause, **options):
-        remove_broker(self, broker_id, cause, **options | {"unclean": False})
+        remove_from_isrs(self, broker_id, cause, **options | {"unclean": False})
 
     class CutPowerToTheLastReplica(Nemesis):
         async def run(self):
@@ -146,7 +146,7 @@ def test_trusting_a_replica_that_lost_its_page_cache(monkeypatch, catch):
             for each in others:
                 each.host.resume()
 
-    monkeypatch.setattr(ReplicationControlManager, "remove_broker", only_when_fenced)
+    monkeypatch.setattr(ReplicationControlManager, "remove_from_isrs", only_when_fenced)
     catch("no_record_is_lost", nemesis=CutPowerToTheLastReplica, faults=())
 
 

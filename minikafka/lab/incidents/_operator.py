@@ -9,7 +9,6 @@ from minikafka.lab import Story
 POLL_MS = 50
 # kafka-python 3.0 drops an assignment that arrives between two polls, so one must span the join.
 UNTIL_JOINED_MS = 86_400_000
-LATEST, EARLIEST, MAX_TIMESTAMP = -1, -2, -3  # What ListOffsets takes in place of a time.
 
 
 class Operator:

@@ -7,7 +7,8 @@ that queue for one partition's log take every handler, and unrelated requests qu
 import time
 
 from minikafka.lab import Story
-from minikafka.lab.incidents._operator import LATEST, Operator
+from minikafka.lab.incidents._operator import Operator
+from minikafka.wire.topics import LATEST
 
 HANDLERS, WRITERS = 2, 6
 APPEND_S = 0.15

@@ -8,7 +8,8 @@ from collections import Counter
 from collections.abc import Callable
 
 from minikafka.lab import Story
-from minikafka.lab.incidents._operator import LATEST, Operator
+from minikafka.lab.incidents._operator import Operator
+from minikafka.wire.topics import LATEST
 
 RUNS_ON_KAFKA = True
 PARTITIONS, RECORDS = 6, 300

@@ -5,9 +5,10 @@ records, and Kafka keeps order only within a partition.
 """
 
 from minikafka.lab import Story
-from minikafka.lab.incidents._operator import LATEST, Operator, partition
+from minikafka.lab.incidents._operator import Operator, partition
 from minikafka.wire.errors import Errors
 from minikafka.wire.messages.metadata import MetadataRequest, MetadataRequestTopic
+from minikafka.wire.topics import LATEST
 
 RUNS_ON_KAFKA = True
 KEYS = [f"account-{number}".encode() for number in range(24)]

@@ -6,7 +6,8 @@ what lies below it has been deleted.
 """
 
 from minikafka.lab import Story
-from minikafka.lab.incidents._operator import EARLIEST, Operator, partition, poll, span
+from minikafka.lab.incidents._operator import Operator, partition, poll, span
+from minikafka.wire.topics import EARLIEST
 
 RUNS_ON_KAFKA = True
 

@@ -7,7 +7,8 @@ week by default, so on a live topic one fresh record keeps all the old ones besi
 import time
 
 from minikafka.lab import Story
-from minikafka.lab.incidents._operator import EARLIEST, LATEST, MAX_TIMESTAMP, Operator
+from minikafka.lab.incidents._operator import Operator
+from minikafka.wire.topics import EARLIEST, LATEST, MAX_TIMESTAMP
 
 RUNS_ON_KAFKA = True
 HOUR_MS = 3_600_000

@@ -5,9 +5,9 @@ network heals, leader epochs tell it where the logs parted, and it truncates.
 """
 
 from minikafka.lab import Story
+from minikafka.wire.topics import EARLIEST
 
 TIMERS = {"broker.session.timeout.ms": 3000, "broker.heartbeat.interval.ms": 500}
-EARLIEST = -2
 
 
 def run(story: Story) -> None:

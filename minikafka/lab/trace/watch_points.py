@@ -236,7 +236,7 @@ WRITES = [
         shown=Shown.AS_STAGE,
     ),
     Watch(
-        "replication.purgatory:DelayedProduce.is_satisfied",
+        "replication.purgatory:DelayedProduce.try_complete",
         "DelayedProduce.tryComplete",
         lambda c: c.result and "releases the write from the purgatory",
     ),
@@ -267,7 +267,7 @@ READS = [
     ),
     Watch("replication.partition:Partition.fetch_records", "Partition.fetchRecords", _reads_log),
     Watch(
-        "replication.purgatory:DelayedFetch.is_satisfied",
+        "replication.purgatory:DelayedFetch.try_complete",
         "DelayedFetch.tryComplete",
         lambda c: (
             c.result and f"releases the Fetch of {_reader(c.self._params)} from the purgatory"

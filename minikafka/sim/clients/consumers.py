@@ -13,8 +13,8 @@ from minikafka.wire.messages.list_offsets import (
     ListOffsetsTopic,
 )
 from minikafka.wire.records import read_batches
+from minikafka.wire.topics import EARLIEST
 
-EARLIEST = -2
 MAX_WAIT_MS = 2000
 
 
