@@ -7,13 +7,13 @@ record again and again, and goes on heartbeating.
 
 from minikafka.lab import Story
 from minikafka.lab.incidents._operator import (
-    LATEST,
     POLL_MS,
     UNTIL_JOINED_MS,
     Operator,
     partition,
     poll,
 )
+from minikafka.wire.topics import LATEST
 
 RUNS_ON_KAFKA = True
 HOUR_MS = 3_600_000
