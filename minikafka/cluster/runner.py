@@ -17,11 +17,20 @@ T = TypeVar("T")
 
 
 def new_event_loop() -> asyncio.AbstractEventLoop:
+    _keep_large_blocks_mapped()
     if sys.platform == "win32":
         return asyncio.SelectorEventLoop()
     import uvloop
 
     return uvloop.new_event_loop()
+
+
+def _keep_large_blocks_mapped() -> None:
+    """glibc maps fresh pages for each large block, until it has once seen a larger one freed.
+
+    Faulting those pages in was five sixths of the cost of decompressing an LZ4 batch.
+    """
+    bytes(4 * 1024 * 1024)
 
 
 class Runner:
