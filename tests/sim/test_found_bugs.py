@@ -9,6 +9,7 @@ from minikafka.log.index import TransactionIndex
 from minikafka.sim import allowance
 from minikafka.sim.clients.admin import reassign
 from minikafka.sim.clients.client import Client, Target
+from minikafka.sim.clients.throttler import UNLIMITED, limit_clients
 from minikafka.sim.nemesis import Nemesis
 from minikafka.sim.scenario import TopicPlan, pick_scenario
 from minikafka.sim.simulation import simulate
@@ -197,3 +198,13 @@ def test_no_power_is_cut_where_a_reassignment_has_left_one_copy():
         assert not allowance.may_reassign(world)
 
     survives(story, THREE_BROKERS | {"brokers": 4}, partitions=1)
+
+
+def test_a_simulated_producer_gives_up_a_connection_that_a_quota_has_muted():
+    async def story(world):
+        operator = Client(world, "operator", [])
+        assert await limit_clients(operator, 1, UNLIMITED)
+        assert await world.until(lambda: world.throttled_responses, 30_000)
+        assert await limit_clients(operator, UNLIMITED, UNLIMITED)
+
+    survives(story, ONE_BROKER, partitions=20)

@@ -84,6 +84,8 @@ class Client:
         try:
             response = await connection.send(request, timeout_ms, version)
         except ConnectionError:
+            # As real clients do. A quota may have muted this connection for minutes.
+            connection.close()
             self.unanswered += 1
             return None
         self.world.throttled_responses += getattr(response, "throttle_time_ms", 0) > 0

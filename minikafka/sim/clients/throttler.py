@@ -23,17 +23,17 @@ UNLIMITED = 10**9
 async def throttler(client: Client) -> None:
     pick = client.random.choice
     while not client.world.winding_down:
-        await _limit_clients(client, pick([60, 200, UNLIMITED]), pick([60, 300, UNLIMITED]))
+        await limit_clients(client, pick([60, 200, UNLIMITED]), pick([60, 300, UNLIMITED]))
         await _limit_replication(client, pick([100, 1000, UNLIMITED]), pick([100, 1000, UNLIMITED]))
         await client.host.sleep(client.random.uniform(2000, 15_000))
     while not (
-        await _limit_clients(client, UNLIMITED, UNLIMITED)
+        await limit_clients(client, UNLIMITED, UNLIMITED)
         and await _limit_replication(client, UNLIMITED, UNLIMITED)
     ):
         await client.back_off()
 
 
-async def _limit_clients(client: Client, producer_rate: int, consumer_rate: int) -> bool:
+async def limit_clients(client: Client, producer_rate: int, consumer_rate: int) -> bool:
     ops = [OpData(PRODUCER_BYTE_RATE, producer_rate), OpData(CONSUMER_BYTE_RATE, consumer_rate)]
     request = AlterClientQuotasRequest([EntryData([EntityData(CLIENT_ID, None)], ops)])
     response = await client.ask_anyone(request, 1)
