@@ -9,6 +9,7 @@ from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from minikafka.config import ConfigError, check_known, ineffective_keys, parse_properties
+from minikafka.config.table import find_broker_setting
 from minikafka.host.logger import printable
 
 MAX_PROPERTIES_BYTES = 1024 * 1024
@@ -72,6 +73,17 @@ def parse_overrides(pairs: Iterable[str]) -> dict[str, str]:
 
 def drop_unknown(settings: dict[str, str]) -> None:
     """A file may hold keys of plugins or of an older Kafka. A misspelt one gets its likely name."""
+    # A secret of several lines that lacks a backslash falls apart into keys, none with a dot.
+    has_secret = any(each and each.sensitive for each in map(find_broker_setting, settings))
+    strays = [key for key in settings if "." not in key and not find_broker_setting(key)]
+    if has_secret and strays:
+        log.warning(
+            "Ignored: %d line(s) with no setting's name, which may be part of a secret. "
+            "To continue a value, end its line with a backslash",
+            len(strays),
+        )
+        for key in strays:
+            del settings[key]
     for key in list(settings):
         try:
             check_known(key)

@@ -119,6 +119,9 @@ class Layout:
 
     def controller(self) -> NodeSpec:
         self._controller = self._reserve_internal("controller")
+        if self._protocol != "PLAINTEXT":  # The metadata log will hold SCRAM's keys.
+            (folder := self.directory / "controller").mkdir(exist_ok=True)
+            folder.chmod(0o700)
         listeners = {"listeners": f"CONTROLLER://{self._controller}"}
         return self._spec(self._controller_id, "controller", "controller", listeners)
 

@@ -46,10 +46,8 @@ def secure_dialling(broker: Broker) -> None:
     """Have every NetworkClient of a broker speak the protocol of the listener that it dials."""
     config, metadata = broker.config, broker.metadata
     listener = config.inter_broker_listener_name
-    to_brokers = _dialler(broker, listener, "sasl.mechanism.inter.broker.protocol")
-    to_controller = _dialler(
-        broker, config.controller_listener_name, "sasl.mechanism.controller.protocol"
-    )
+    to_brokers = _dialler(broker, listener)
+    to_controller = _dialler(broker, config.controller_listener_name)
 
     def connect(address: str, port: int, attach: Callable[[Socket], Receiver]) -> Awaitable[Socket]:
         peers = (metadata.node(broker_id, listener) for broker_id in metadata.brokers)
@@ -59,11 +57,11 @@ def secure_dialling(broker: Broker) -> None:
     broker.host.network.connect_securely = connect
 
 
-def _dialler(broker: Broker, listener: str, mechanism_key: str) -> Dialler:
+def _dialler(broker: Broker, listener: str) -> Dialler:
     settings = ListenerSettings(broker.config, listener)
     try:
         context = ssl_factory.client_context(settings) if settings.uses_tls else None
-        login = settings.required_login(mechanism_key) if settings.uses_sasl else None
+        login = settings.required_login() if settings.uses_sasl else None
     except ConfigError as error:
         raise StartupError(str(error)) from None
     return Dialler(broker.host, context, login, broker.config.request_timeout_ms)

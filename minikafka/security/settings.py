@@ -40,6 +40,10 @@ class ListenerSettings:
         protocol = config.security_protocols.get(name, "PLAINTEXT")
         self.uses_tls = protocol.endswith("SSL")
         self.uses_sasl = protocol.startswith("SASL")
+        self._dialling_key = {  # Names the mechanism that brokers use here, if they come here.
+            config.inter_broker_listener_name: "sasl.mechanism.inter.broker.protocol",
+            config.controller_listener_name: "sasl.mechanism.controller.protocol",
+        }.get(name)
 
     def value(self, key: str, mechanism: str = "") -> Any:
         setting = BROKER_SETTINGS[key]
@@ -64,16 +68,16 @@ class ListenerSettings:
 
     def own_login(self, mechanism: str) -> Login | None:
         """Who this node says it is when it dials this listener of another."""
-        config = self.config
-        if self.name not in (config.inter_broker_listener_name, config.controller_listener_name):
+        if self._dialling_key is None or mechanism != self.value(self._dialling_key):
             return None  # Here a username and password are often mere placeholders.
         options = self.jaas_options(mechanism)
         user, password = options.get("username"), options.get("password")
         return Login(mechanism, user, password) if user and password else None
 
-    def required_login(self, mechanism_key: str) -> Login:
-        mechanism = self.value(mechanism_key)
-        self._check_mechanism(mechanism_key, mechanism)
+    def required_login(self) -> Login:
+        assert self._dialling_key
+        mechanism = self.value(self._dialling_key)
+        self._check_mechanism(self._dialling_key, mechanism)
         if login := self.own_login(mechanism):
             return login
         key = f"{self.prefix}{mechanism.lower()}.sasl.jaas.config"

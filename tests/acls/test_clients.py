@@ -1,6 +1,6 @@
 """Real clients report a missing ACL as they do on Kafka, and work once it is granted."""
 
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 
 import aiokafka
 import confluent_kafka
@@ -12,6 +12,7 @@ from minikafka import Cluster
 from tests.support import wait_until
 from tests.support.acls import UserClient
 from tests.support.launch import up
+from tests.support.logins import confluent_producer
 
 CODES = confluent_kafka.KafkaError
 
@@ -32,13 +33,19 @@ def alice(cluster):
     return settings
 
 
+@pytest.fixture
+def cleanup(cluster):
+    """Closes clients while their cluster still runs, even if the test has failed."""
+    with ExitStack() as stack:
+        yield stack
+
+
 def test_kafka_python(cluster, alice):
     cluster.grant("alice", "Write", topic="orders")
-    producer = kafka.KafkaProducer(**alice("kafka-python", "producer"))
-    producer.send("orders", b"a").get(10)
-    with pytest.raises(kafka.errors.TopicAuthorizationFailedError):
-        producer.send("payments", b"a").get(10)
-    producer.close()
+    with closing(kafka.KafkaProducer(**alice("kafka-python", "producer"))) as producer:
+        producer.send("orders", b"a").get(10)
+        with pytest.raises(kafka.errors.TopicAuthorizationFailedError):
+            producer.send("payments", b"a").get(10)
 
     def consume():
         consumer = kafka.KafkaConsumer("orders", **alice("kafka-python", "consumer"))
@@ -56,10 +63,11 @@ def test_kafka_python(cluster, alice):
     assert consume() == b"a"
 
 
-def test_a_client_with_a_fetch_session_stops_and_resumes_with_its_acl(cluster, alice):
+def test_a_client_with_a_fetch_session_stops_and_resumes_with_its_acl(cluster, alice, cleanup):
     cluster.grant("alice", "Read", "Describe", topic="orders", group="billing")
     cluster.produce("orders", ["a"])
     consumer = kafka.KafkaConsumer("orders", **alice("kafka-python", "consumer"))
+    cleanup.callback(consumer.close, autocommit=False)
     assert next(consumer).value == b"a"
     cluster.revoke("alice", "Read", topic="orders")
     with pytest.raises(kafka.errors.TopicAuthorizationFailedError):
@@ -72,7 +80,6 @@ def test_a_client_with_a_fetch_session_stops_and_resumes_with_its_acl(cluster, a
             return [record.value for records in consumer.poll(100).values() for record in records]
 
     assert wait_until(poll) == [b"b"]
-    consumer.close(autocommit=False)
 
 
 async def test_aiokafka(cluster, alice):
@@ -95,11 +102,11 @@ async def test_aiokafka(cluster, alice):
 
 
 @pytest.mark.parametrize("protocol", ["classic", "consumer"])
-def test_a_running_consumer_stops_and_resumes_with_its_acl(cluster, alice, protocol):
+def test_a_running_consumer_stops_and_resumes_with_its_acl(cluster, alice, cleanup, protocol):
     settings = alice("confluent-kafka", "consumer", group_protocol=protocol)
     cluster.grant("alice", "Read", "Describe", topic="orders", group="billing")
     cluster.produce("orders", ["a"])
-    consumer = confluent_kafka.Consumer(settings)
+    consumer = cleanup.enter_context(confluent_kafka.Consumer(settings))
     consumer.subscribe(["orders"])
 
     def poll():
@@ -112,15 +119,14 @@ def test_a_running_consumer_stops_and_resumes_with_its_acl(cluster, alice, proto
     cluster.produce("orders", ["b"])
     cluster.grant("alice", "Read", topic="orders")
     wait_until(poll, lambda got: got == b"b")
-    consumer.close()
 
 
-def test_a_transaction_needs_its_id_and_its_topic(cluster, alice):
+def test_a_transaction_needs_its_id_and_its_topic(cluster, alice, cleanup):
     settings = alice("confluent-kafka", "producer") | {"transactional.id": "till-1"}
     with pytest.raises(confluent_kafka.KafkaException, match="TRANSACTIONAL_ID_AUTHORIZATION"):
-        confluent_kafka.Producer(settings).init_transactions(10)
+        cleanup.enter_context(confluent_producer(settings)).init_transactions(10)
     cluster.grant("alice", "Write", topic="orders", transactional_id="till-*")
-    producer = confluent_kafka.Producer(settings)
+    producer = cleanup.enter_context(confluent_producer(settings))
     producer.init_transactions(10)
     producer.begin_transaction()
     producer.produce("orders", b"a")
@@ -128,9 +134,9 @@ def test_a_transaction_needs_its_id_and_its_topic(cluster, alice):
     assert cluster.wait_for_records("orders", 1)[0].value == b"a"
 
 
-def test_an_admin_client_is_told_which_topic_it_may_not_create(cluster, alice):
+def test_an_admin_client_is_told_which_topic_it_may_not_create(cluster, alice, cleanup):
     cluster.grant("alice", "Create", topic="mine-*")
-    admin = AdminClient(alice("confluent-kafka", "admin"))
+    admin = cleanup.enter_context(AdminClient(alice("confluent-kafka", "admin")))
     results = admin.create_topics([NewTopic("theirs"), NewTopic("mine-1")])
     assert results["theirs"].exception(10).args[0].code() == CODES.TOPIC_AUTHORIZATION_FAILED
     assert results["mine-1"].exception(10) is None
@@ -142,7 +148,7 @@ def test_up_grants():
     flags += ["--topic", "a-1", "--topic", "b", "--grant", "alice:Read,Write:topic:a-*"]
     with (
         up(*flags, "--grant", "alice:Create") as launched,
-        UserClient(launched.bootstrap_servers) as client,
+        UserClient(launched.bootstrap_servers, "alice", "wonderland") as client,
     ):
         client.call(
             "CreateTopics", topics=[{"name": "a-2", "num_partitions": 1, "replication_factor": 1}]

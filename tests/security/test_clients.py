@@ -70,17 +70,16 @@ def test_a_client_renews_its_session_and_keeps_its_connection():
         cluster.create_topic("orders")
         logs = []
         config = cluster.client_config("confluent-kafka", "consumer", group_id="readers")
-        consumer = confluent_kafka.Consumer(
-            config | {"debug": "broker,security", "logger": Recorder(logs)}
-        )
-        consumer.subscribe(["orders"])
-        wait_until(
-            lambda: consumer.poll(0.05),
-            lambda _: sum("UP -> REAUTH" in line for line in logs) > 2,
-        )
-        cluster.produce("orders", ["late"])
-        assert wait_until(lambda: [each.value() for each in consumer.consume(1, 0.1)]) == [b"late"]
-        consumer.close()
+        config |= {"debug": "broker,security", "logger": Recorder(logs)}
+        with confluent_kafka.Consumer(config) as consumer:
+            consumer.subscribe(["orders"])
+            wait_until(
+                lambda: consumer.poll(0.05),
+                lambda _: sum("UP -> REAUTH" in line for line in logs) > 2,
+            )
+            cluster.produce("orders", ["late"])
+            [message] = wait_until(lambda: consumer.consume(1, 0.1))
+            assert message.value() == b"late"
         assert not refusals(cluster)
 
 

@@ -11,7 +11,14 @@ from minikafka import Cluster
 from tests.cluster.support import run_python, values
 from tests.support import Error, batch, up
 from tests.support.command import minikafka
-from tests.support.logins import connect, connect_as, log_in, produce_with, upsertion
+from tests.support.logins import (
+    confluent_producer,
+    connect,
+    connect_as,
+    log_in,
+    produce_with,
+    upsertion,
+)
 
 
 @pytest.mark.parametrize(
@@ -36,11 +43,11 @@ def test_replication_and_transactions_survive_faults(protocol, processes):
         cluster.add_broker()
 
         config = cluster.client_config("confluent-kafka", "producer") | {"transactional.id": "t"}
-        producer = confluent_kafka.Producer(config)
-        producer.init_transactions(30)
-        producer.begin_transaction()
-        producer.produce("orders", b"third")
-        producer.commit_transaction(30)
+        with confluent_producer(config) as producer:
+            producer.init_transactions(30)
+            producer.begin_transaction()
+            producer.produce("orders", b"third")
+            producer.commit_transaction(30)
         cluster.wait_for_records("orders", 3)
         cluster.wait_for_isr("orders")
         assert values(cluster) == [b"first", b"second", b"third"]
@@ -53,17 +60,17 @@ def test_megabytes_pass_through_tls_whole(slow_link):
         cluster.create_topic("orders", assignment=[[1, 2]])
         if slow_link:
             cluster.faults.delay("clients", 1, 0.002)
-        producer = confluent_kafka.Producer(cluster.client_config("confluent-kafka", "producer"))
-        for value in sent:
-            producer.produce("orders", value)
-        assert producer.flush(30) == 0
+        with confluent_producer(cluster.client_config("confluent-kafka", "producer")) as producer:
+            for value in sent:
+                producer.produce("orders", value)
+            assert producer.flush(30) == 0
         if not slow_link:
             cluster.broker(1).kill()  # Read the copy that came through TLS twice.
         config = cluster.client_config("confluent-kafka", "consumer", group_id="readers")
-        consumer = confluent_kafka.Consumer(config | {"max.partition.fetch.bytes": 20_000_000})
-        consumer.assign([confluent_kafka.TopicPartition("orders", 0, 0)])
-        assert [each.value() for each in consumer.consume(len(sent), 30)] == sent
-        consumer.close()
+        config |= {"max.partition.fetch.bytes": 20_000_000}
+        with confluent_kafka.Consumer(config) as consumer:
+            consumer.assign([confluent_kafka.TopicPartition("orders", 0, 0)])
+            assert [each.value() for each in consumer.consume(len(sent), 30)] == sent
 
 
 def test_writes_that_expect_no_answer_all_land_though_the_client_hangs_up():

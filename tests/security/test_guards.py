@@ -118,3 +118,11 @@ def test_the_control_api_wants_the_token_in_its_url(clusters):
     assert fetch(f"{url}/metrics").status == 200
     assert "token" in refusal("ctl", "--url", bare, "status")
     assert minikafka("ctl", "--url", url, "status").returncode == 0
+
+
+@pytest.mark.parametrize("protocol", ["SASL_PLAINTEXT", "SSL"])
+@pytest.mark.parametrize("command", ["doctor", "bench"])
+def test_a_plaintext_tool_says_why_it_cannot_get_in(clusters, protocol, command):
+    result = minikafka(command, "--bootstrap-server", clusters(protocol).bootstrap_servers)
+    assert result.returncode
+    assert f"The {command} speaks only PLAINTEXT" in result.stderr

@@ -66,3 +66,26 @@ def test_a_message_never_prints_a_password_setting(name):
 def test_a_message_prints_all_but_its_secrets():
     assert "hunter2" not in repr(SaslAuthenticateRequest(b"\0alice\0hunter2"))
     assert "'12'" in repr(ConfigRecord(BROKER, "1", "num.io.threads", "12"))
+
+
+def test_a_key_pasted_without_backslashes_is_not_logged(tmp_path):
+    (file := tmp_path / "server.properties").write_text(
+        "listeners=nonsense\nnum.partition=1\n"
+        "ssl.keystore.key=-----BEGIN PRIVATE KEY-----\nMIGH+hunter2/AgEA\nhunter2==\n-----END\n"
+    )
+    log = minikafka("server", file).stderr
+    assert "hunter2" not in log
+    assert "3 line(s)" in log
+    assert "did you mean num.partitions" in log
+
+
+def test_no_secret_is_kept_where_other_users_can_read_it(tmp_path):
+    with Cluster(security="SASL_SSL", users={"alice": "hunter2"}, data_dir=tmp_path) as cluster:
+        cluster.client_file("java", user="alice")
+    marks = b"hunter2", b"PRIVATE KEY", b"alice"  # The last finds her SCRAM credentials.
+    files = [path for path in tmp_path.rglob("*") if path.is_file()]
+    holders = [path for path in files if any(mark in path.read_bytes() for mark in marks)]
+    assert {".log", ".pem", ".json", ".properties"} <= {path.suffix for path in holders}
+    for path in holders:
+        steps = [path, *(each for each in path.parents if tmp_path in each.parents)]
+        assert any(not step.stat().st_mode & 0o077 for step in steps), path

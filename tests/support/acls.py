@@ -1,14 +1,7 @@
-"""A broker that enforces ACLs, ours or Apache Kafka's, and the ways to grant things on it."""
+"""ACLs as they are on the wire, and the ways to set and find them."""
 
-import subprocess
-import sys
-from contextlib import ExitStack, contextmanager
 from types import SimpleNamespace
 
-import javaproperties
-
-from minikafka.reference.nodes import HOST, free_ports, local_defaults
-from minikafka.reference.up import prepare_storage, start_node
 from tests.support.cluster import ClusterClient
 from tests.support.logins import log_in
 from tests.support.messages import Error
@@ -16,8 +9,7 @@ from tests.support.partition import only
 from tests.support.waiting import wait_until
 
 AUTHORIZER = {"authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer"}
-USER, PASSWORD = "alice", "wonderland"
-PLAIN_LOGIN = "org.apache.kafka.common.security.plain.PlainLoginModule required"
+USER, PASSWORD = "carol", "sings"
 
 ANY = 1
 TOPIC, GROUP, CLUSTER, TRANSACTIONAL_ID = range(2, 6)
@@ -67,9 +59,10 @@ def find_acls(connection, **fields):
 
 def set_acls(connection, *acls):
     """Replace all ACLs, and wait until the broker goes by the new ones."""
-    deleted = connection.call("DeleteAcls", filters=[acl_filter()])
-    assert only(deleted.filter_results).error_code == Error.NONE
-    wait_until(lambda: find_acls(connection), lambda found: not found)
+    deleted = only(connection.call("DeleteAcls", filters=[acl_filter()]).filter_results)
+    assert deleted.error_code == Error.NONE
+    if deleted.matching_acls:
+        wait_until(lambda: find_acls(connection), lambda found: not found)
     if acls:
         assert error_codes(connection.call("CreateAcls", creations=acls)) == set()
         wait_until(lambda: find_acls(connection), lambda found: len(found) == len(acls))
@@ -85,49 +78,13 @@ def error_codes(value):
 
 
 class UserClient(ClusterClient):
-    """Logs every connection in as USER."""
+    """Logs every connection in, with PLAIN."""
+
+    def __init__(self, bootstrap_servers, user=USER, password=PASSWORD):
+        super().__init__(bootstrap_servers)
+        self.login = user, password
 
     def connect(self, broker_id=None, **options):
         connection = super().connect(broker_id, **options)
-        assert log_in(connection, "PLAIN", USER, PASSWORD).error_code == Error.NONE
+        assert log_in(connection, "PLAIN", *self.login).error_code == Error.NONE
         return connection
-
-
-@contextmanager
-def broker_with_acls(implementation, directory):
-    """The addresses of one node: for the anonymous super user, and for USER to log in at."""
-    admin, users, controller = (f"{HOST}:{port}" for port in free_ports(3))
-    settings = {
-        **local_defaults(1),
-        **AUTHORIZER,
-        "super.users": "User:nobody; User:ANONYMOUS",
-        "node.id": "1",
-        "process.roles": "broker,controller",
-        "log.dirs": str(directory / "data"),
-        "listeners": f"ADMIN://{admin},USERS://{users},CONTROLLER://{controller}",
-        "listener.security.protocol.map": (
-            "ADMIN:PLAINTEXT,USERS:SASL_PLAINTEXT,CONTROLLER:PLAINTEXT"
-        ),
-        "inter.broker.listener.name": "ADMIN",
-        "controller.listener.names": "CONTROLLER",
-        "controller.quorum.voters": f"1@{controller}",
-        "sasl.enabled.mechanisms": "PLAIN",
-        "listener.name.users.plain.sasl.jaas.config": f'{PLAIN_LOGIN} user_{USER}="{PASSWORD}";',
-    }
-    with ExitStack() as cleanup:
-        if implementation == "kafka":
-            start_node(prepare_storage(directory, {1: settings})[1], cleanup)
-        else:
-            (file := directory / "server.properties").write_text(javaproperties.dumps(settings))
-            command = [sys.executable, "-m", "minikafka", "server", file]
-            cleanup.callback(cleanup.enter_context(subprocess.Popen(command)).kill)
-        wait_until(lambda: _serves(admin), what="the broker to start", timeout_s=100)
-        yield admin, users
-
-
-def _serves(address):
-    try:
-        with ClusterClient(address) as client:
-            return client.broker_ids
-    except (TimeoutError, ConnectionError):
-        return False

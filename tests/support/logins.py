@@ -3,6 +3,7 @@
 import hashlib
 import os
 import ssl
+from contextlib import contextmanager
 
 import aiokafka
 import confluent_kafka
@@ -65,16 +66,24 @@ async def produce_with(library, config, topic, value):
         try:
             producer.send(topic, value).get(30)
         finally:
-            producer.close()
+            producer.close(timeout=1)
     else:
         outcomes = []
-        producer = confluent_kafka.Producer(config | {"error_cb": outcomes.append})
-        producer.produce(topic, value, on_delivery=lambda error, _: outcomes.append(error))
-        wait_until(lambda: producer.poll(0.05), lambda _: outcomes, what="an outcome")
-        producer.purge()
-        producer.close()
+        with confluent_producer(config | {"error_cb": outcomes.append}) as producer:
+            producer.produce(topic, value, on_delivery=lambda error, _: outcomes.append(error))
+            wait_until(lambda: producer.poll(0.05), lambda _: outcomes, what="an outcome")
         if outcomes[0]:
             raise confluent_kafka.KafkaException(outcomes[0])
+
+
+@contextmanager
+def confluent_producer(config):
+    """Closing one waits for its records, which after a failure may never be delivered."""
+    with confluent_kafka.Producer(config) as producer:
+        try:
+            yield producer
+        finally:
+            producer.purge()
 
 
 def connect_as(cluster, user=None, port=None):

@@ -33,6 +33,10 @@ class BenchError(ClusterError):
     """The run cannot go on, or its figures cannot be trusted."""
 
 
+class NoAnswerError(BenchError):
+    """A broker hung up, or sent what is no response."""
+
+
 class Connection:
     def __init__(self, address: Address) -> None:
         self.name = join_address(*address)
@@ -66,7 +70,7 @@ class Connection:
         """The next response. Its records are a view of `room`, if that is large enough."""
         size = int.from_bytes(self._fill(memoryview(bytearray(4))))
         if size > MAX_RESPONSE_BYTES:
-            raise BenchError(f"{self.name} does not speak plaintext Kafka")
+            raise NoAnswerError(f"{self.name} does not speak plaintext Kafka")
         if room is None or len(room) < size:
             room = memoryview(bytearray(size))
         return read_response(self._fill(room[:size]), response_type, self.version(response_type))[1]
@@ -90,7 +94,7 @@ class Connection:
             raise BenchError(f"{self.name} does not answer") from None
         except ConnectionResetError:
             pass
-        raise BenchError(f"{self.name} closed the connection")
+        raise NoAnswerError(f"{self.name} closed the connection")
 
     def _fill(self, room: memoryview) -> memoryview:
         filled = 0

@@ -5,7 +5,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 
 from minikafka.lab.bench.batches import Shape
-from minikafka.lab.bench.connection import TIMEOUT_MS, Address, BenchError, Connection, check
+from minikafka.lab.bench.connection import (
+    TIMEOUT_MS,
+    Address,
+    BenchError,
+    Connection,
+    NoAnswerError,
+    check,
+)
 from minikafka.lab.bench.producer import ALL, Producer
 from minikafka.wire.errors import Errors
 from minikafka.wire.messages.create_topics import (
@@ -28,8 +35,12 @@ UNALTERED = {
 
 def find_brokers(bootstrap: Address) -> dict[int, Address]:
     """By id. The first is the one that takes requests for the controller."""
-    with closing(Connection(bootstrap)) as connection:
-        metadata = connection.call(MetadataRequest([]))
+    try:
+        with closing(Connection(bootstrap)) as connection:
+            metadata = connection.call(MetadataRequest([]))
+    except NoAnswerError as error:
+        limit = "The bench speaks only PLAINTEXT, so it cannot use TLS or SASL"
+        raise BenchError(f"{error}. {limit}") from None
     brokers = sorted(metadata.brokers, key=lambda each: each.node_id != metadata.controller_id)
     return {each.node_id: (each.host, each.port) for each in brokers}
 

@@ -87,7 +87,10 @@ class Sampler:
                 each.cancel()
             failures = await asyncio.gather(*attempts, return_exceptions=True)
         reasons = (f"{seed}: {_reason(why)}" for seed, why in zip(seeds, failures, strict=True))
-        raise ClusterError(f"no bootstrap server answers ({'; '.join(reasons)})")
+        problem = f"no bootstrap server answers ({'; '.join(reasons)})"
+        if any(type(why) in (ConnectionError, ConnectionResetError) for why in failures):
+            problem += ". The doctor speaks only PLAINTEXT, so it cannot use TLS or SASL"
+        raise ClusterError(problem)
 
     async def _introduce(self, seed: Admin) -> tuple[Admin, dict[str, str]]:
         brokers: Sequence[Any] = (await seed.ask(MetadataRequest([], False))).brokers

@@ -1,33 +1,22 @@
-"""These tests have a broker of their own, as ACLs cannot be switched on in a running one."""
-
 from dataclasses import replace
 from functools import partial
 
 import pytest
 
-from tests.support.acls import UserClient, broker_with_acls, set_acls
-from tests.support.cluster import ClusterClient
-
-
-@pytest.fixture(scope="session")
-def addresses(pytestconfig, tmp_path_factory):
-    if pytestconfig.option.bootstrap_server:
-        pytest.skip("these tests start a broker of their own")
-    with broker_with_acls(pytestconfig.option.broker, tmp_path_factory.mktemp("acls")) as both:
-        yield both
+from tests.support.acls import UserClient, set_acls
 
 
 @pytest.fixture
-def cluster(addresses):
+def cluster(node):
     """As the super user sees it, with no ACLs."""
-    with ClusterClient(addresses[0]) as client:
+    with UserClient(node.address, "alice", "wonder") as client:
         set_acls(client.broker())
         yield client
 
 
 @pytest.fixture
-def user(addresses):
-    with UserClient(addresses[1]) as client:
+def user(node):
+    with UserClient(node.address) as client:
         yield client
 
 

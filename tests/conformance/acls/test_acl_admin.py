@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from minikafka.reference import tool_command
+from minikafka.security.settings import jaas_entry
 from tests.support import wait_until
 from tests.support.acls import (
     ALL,
@@ -109,14 +110,20 @@ def test_who_may_describe_a_topic(user, grant, acls, allowed):
 
 
 @pytest.mark.java
-def test_kafka_acls(addresses, cluster, pair):
+def test_kafka_acls(node, cluster, pair, tmp_path):
+    login = jaas_entry("PLAIN", {"username": "alice", "password": "wonder"})
+    (file := tmp_path / "admin.properties").write_text(
+        f"security.protocol=SASL_PLAINTEXT\nsasl.mechanism=PLAIN\nsasl.jaas.config={login}\n"
+    )
+
     def kafka_acls(arguments):
-        command = tool_command("acls", "--bootstrap-server", addresses[0], *arguments.split())
+        flags = "--bootstrap-server", node.address, "--command-config", file
+        command = tool_command("acls", *flags, *arguments.split())
         return subprocess.run(command, capture_output=True, text=True, check=True).stdout
 
-    consumer = f"--allow-principal User:alice --consumer --topic {pair[0].topic} --group g"
+    consumer = f"--allow-principal User:carol --consumer --topic {pair[0].topic} --group g"
     kafka_acls(f"--add {consumer}")
     wait_until(pair[0].fetch, lambda fetched: fetched.error_code == Error.NONE)
-    assert "principal=User:alice, host=*, operation=READ" in kafka_acls("--list --group g")
+    assert "principal=User:carol, host=*, operation=READ" in kafka_acls("--list --group g")
     kafka_acls(f"--remove --force {consumer}")
     wait_until(lambda: find_acls(cluster), lambda found: not found)

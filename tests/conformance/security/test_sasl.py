@@ -1,6 +1,8 @@
 """The SASL handshake, frame by frame."""
 
+import re
 import struct
+import subprocess
 
 import pytest
 from scramp import ScramClient
@@ -48,8 +50,22 @@ def test_a_wrong_password_and_an_unknown_user_are_refused_alike(node, mechanism)
     assert len(messages) == 1
 
 
-def test_a_placeholder_in_the_settings_is_no_user(node):
-    response = log_in(node.connect("SASL"), "SCRAM-SHA-256", "no", "no")
+@pytest.mark.kcat
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256"])
+def test_kcat_gets_in_unless_its_scram_repeats_the_nonce(node, mechanism):
+    version = re.search(r"librdkafka (\d+)\.(\d+)\.(\d+)", subprocess.getoutput("kcat -V"))
+    is_refused = mechanism != "PLAIN" and tuple(map(int, version.groups())) < (2, 6, 1)
+    command = ["kcat", "-L", "-b", node.address, "-Xsecurity.protocol=SASL_PLAINTEXT"]
+    command += [f"-Xsasl.mechanism={mechanism}", "-Xsasl.username=alice", "-Xsasl.password=wonder"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as kcat:
+        first_line = kcat.stdout.readline()
+        kcat.kill()  # Refused, it would go on trying.
+    assert (b"Authentication failed" if is_refused else b"Metadata for all topics") in first_line
+
+
+@pytest.mark.parametrize("listener", ["SASL", "INTERNAL"])
+def test_a_placeholder_in_the_settings_is_no_user(node, listener):
+    response = log_in(node.connect(listener), "SCRAM-SHA-256", "no", "no")
     assert response.error_code == Error.SASL_AUTHENTICATION_FAILED
 
 

@@ -5,14 +5,18 @@ from contextlib import ExitStack, contextmanager
 from datetime import UTC, datetime, timedelta
 
 import javaproperties
-import pytest
 import trustme
 from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from minikafka.reference import tool_command
+from minikafka.reference.nodes import local_defaults
+from minikafka.reference.release import java_command
+from minikafka.reference.tools import QUICK_START_OPTIONS
+from minikafka.security.settings import jaas_entry
 from tests.support import Error, wait_until
+from tests.support.acls import AUTHORIZER, PASSWORD, USER
 from tests.support.command import COMMAND, free_ports
 from tests.support.logins import SCRAM, connect, log_in, upsertion
 
@@ -25,8 +29,10 @@ PROTOCOLS = {
     "MUTUAL": "SSL",
     "OPTIONAL": "SSL",
 }
-MODULES = "org.apache.kafka.common.security"
-PLAIN = f'{MODULES}.plain.PlainLoginModule required user_alice="wonder" user_bob="builder";'
+SCRAM_MODULE = "org.apache.kafka.common.security.scram.ScramLoginModule"
+PLACEHOLDER = f"{SCRAM_MODULE} required username=no password=no;"
+# A super user, one who never has an ACL, and the one whom tests give ACLs.
+PASSWORDS = {"alice": "wonder", "bob": "builder", USER: PASSWORD}
 # The subject of odd.pem, as Kafka writes it.
 ODD_NAME = r"1.2.840.113549.1.9.1=#16066a6f40782e79,CN=Smith\, Jö\+\=,OU=a,DC=example,C=SE"
 
@@ -35,6 +41,7 @@ class SecuredNode:
     def __init__(self, directory):
         self.directory = directory
         self.ports = dict(zip(PROTOCOLS, free_ports(len(PROTOCOLS)), strict=True))
+        self.address = f"127.0.0.1:{self.ports['SASL']}"
         self.closing = ExitStack()
 
     def connect(self, listener, certificate=None):
@@ -56,15 +63,13 @@ class SecuredNode:
         wait_until(lambda: not log_in(self.connect("SASL"), mechanism, user, password).error_code)
 
 
-@pytest.fixture(scope="session")
-def node(pytestconfig, tmp_path_factory):
-    if pytestconfig.option.bootstrap_server:
-        pytest.skip("these tests start a broker of their own")
-    node = SecuredNode(tmp_path_factory.mktemp("secured"))
+@contextmanager
+def secured_node(broker, directory):
+    node = SecuredNode(directory)
     write_certificates(node.directory)
     file = node.directory / "server.properties"
     file.write_text(properties(node), encoding="ascii")
-    with serving(pytestconfig.option.broker, file), node.closing:
+    with serving(broker, file), node.closing:
         for mechanism in SCRAM:
             node.store("alice", mechanism, "wonder")
         yield node
@@ -74,6 +79,10 @@ def properties(node):
     listeners = [f"{name}://127.0.0.1:{port}" for name, port in node.ports.items()]
     key, certificate = (node.directory / "broker.pem").read_text().split("-----\n-----")
     settings = {
+        **local_defaults(1),
+        **AUTHORIZER,
+        # Tests change ACLs hundreds of times, and Kafka would hold each change back for 25 ms.
+        "controller.quorum.append.linger.ms": 0,
         "process.roles": "broker,controller",
         "node.id": 1,
         "log.dirs": node.directory / "data",
@@ -82,7 +91,6 @@ def properties(node):
         "controller.listener.names": "CONTROLLER",
         "controller.quorum.voters": f"1@127.0.0.1:{node.ports['CONTROLLER']}",
         "inter.broker.listener.name": "INTERNAL",
-        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
         "super.users": "User:broker;User:alice;User:" + javaproperties.escape(ODD_NAME),
         "ssl.keystore.type": "PEM",
         "ssl.keystore.key": f"{key}-----".replace("\n", " \\\n    "),
@@ -96,17 +104,19 @@ def properties(node):
         "sasl.mechanism.inter.broker.protocol": "SCRAM-SHA-512",
         "sasl.server.max.receive.size": 20_000,
         "connection.failed.authentication.delay.ms": 10,
-        "listener.name.internal.sasl.enabled.mechanisms": "SCRAM-SHA-512",
+        "listener.name.internal.sasl.enabled.mechanisms": "SCRAM-SHA-256,SCRAM-SHA-512",
+        "listener.name.internal.scram-sha-256.sasl.jaas.config": PLACEHOLDER,
         "listener.name.internal.scram-sha-512.sasl.jaas.config": (
-            f'{MODULES}.scram.ScramLoginModule required username="broker" password="inner";'
+            f'{SCRAM_MODULE} required username="broker" password="inner";'
         ),
         "listener.name.brief.plain.connections.max.reauth.ms": 1000,
     }
+    users = {f"user_{user}": password for user, password in PASSWORDS.items()}
     for listener in "sasl", "brief", "both":
-        settings[f"listener.name.{listener}.plain.sasl.jaas.config"] = PLAIN
+        settings[f"listener.name.{listener}.plain.sasl.jaas.config"] = jaas_entry("PLAIN", users)
         for mechanism in SCRAM:
             key = f"listener.name.{listener}.{mechanism.lower()}.sasl.jaas.config"
-            settings[key] = f"{MODULES}.scram.ScramLoginModule required username=no password=no;"
+            settings[key] = PLACEHOLDER
     return "".join(f"{key}={value}\n" for key, value in settings.items())
 
 
@@ -145,8 +155,8 @@ def serving(broker, file):
         credential = "SCRAM-SHA-512=[name=broker,password=inner]"
         flags = "-c", file, "-t", "c2VjdXJlZC1ub2RlLTAwMQ", "--add-scram", credential
         subprocess.run(tool_command("storage", "format", *flags), check=True)
-        command, ready = tool_command("kafka.Kafka", file), "Kafka Server started"
-        command = [part.replace("=warn", "=info") for part in command]
+        command = [*java_command("kafka.Kafka", ["-Xmx512m", *QUICK_START_OPTIONS], "info"), file]
+        ready = "Kafka Server started"
     log_file = file.with_name("server.log")
     with log_file.open("wb") as log:
         process = subprocess.Popen(command, stdout=log, stderr=log)
