@@ -99,6 +99,9 @@ def run(arguments: argparse.Namespace) -> int:
         raise ValueError(f"clients cannot dial {arguments.host}: add --advertised-host")
     if arguments.ready_file and not arguments.ready_file.parent.is_dir():
         raise ValueError(f"--ready-file: there is no directory {arguments.ready_file.parent}")
+    was_secured = arguments.data_dir and (arguments.data_dir / "security").is_dir()
+    if was_secured and arguments.security == "PLAINTEXT":
+        serving.log.warning("This data was secured. Without --security, it is served to anyone")
     users = {name: password for name, _, password in (u.partition(":") for u in arguments.user)}
     cluster = Cluster(
         arguments.brokers,

@@ -89,11 +89,23 @@ class ScramServer:
                 return str(self._exchange.get_server_first())
             self._exchange.set_client_final(token)
         except ScramException as error:
-            cause = error.server_error.value if error.server_error else "other-error"
-            whose = f" for {quote(self._claimed_user)}" if self._claimed_user else ""
-            raise AuthenticationError(f"{self._name} found {cause}{whose}") from None
+            code = error.server_error.value if error.server_error else "other-error"
+            raise AuthenticationError(self._explain(code, token)) from None
         self.user = self._claimed_user
         return str(self._exchange.get_server_final())
+
+    def _explain(self, code: str, token: str) -> str:
+        """The library's own messages may quote the token."""
+        if code == "unknown-user":
+            return f"{self._name} has no such user"
+        if self._claimed_user is None:
+            return f"its {self._name} token is malformed ({code})"
+        user, nonce = quote(self._claimed_user), self._exchange.nonce
+        if code == "invalid-proof":
+            return f"wrong {self._name} password for {user}"
+        if f"{nonce}," in token and f",r={nonce}," not in token:
+            return f"wrong {self._name} nonce for {user}, as librdkafka sends before 2.6.1"
+        return f"its {self._name} token for {user} is malformed ({code})"
 
     def _find_keys(self, user: str) -> ScramKeys | None:
         keys: ScramKeys

@@ -102,8 +102,10 @@ def _store(settings: ListenerSettings, store: str, *inline_keys: str) -> tuple[s
     if path and text:
         raise settings.error(f"set ssl.{store}.location or ssl.{store}.{inline_keys[0]}, not both")
     if (path or text) and kind != "PEM":
-        how = f". To convert: {_CONVERSIONS[store].format(shlex.quote(path))}" if path else ""
-        raise settings.error(f"ssl.{store}.type is {quote(kind)}, and must be PEM here{how}")
+        problem = f"ssl.{store}.type is {quote(kind)}, and must be set to 'PEM'"
+        if path:
+            problem += f". If the file is not PEM: {_CONVERSIONS[store].format(shlex.quote(path))}"
+        raise settings.error(problem)
     # A properties file joins continued lines, and OpenSSL wants the markers on lines of their own.
     pieces = re.findall(r"-----[A-Z0-9 ]+-----|[A-Za-z0-9+/=]{1,64}", text)
     return path, "\n".join(pieces)

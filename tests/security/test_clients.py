@@ -11,7 +11,7 @@ import pytest
 from minikafka import Cluster
 from minikafka.reference import tool_command
 from tests.support import unique_name, wait_until
-from tests.support.logins import MECHANISMS, produce_with
+from tests.support.logins import MECHANISMS, connect, produce_with
 
 SASL = [(protocol, each) for protocol in ("SASL_PLAINTEXT", "SASL_SSL") for each in MECHANISMS]
 WAYS = [("SSL", None), *SASL]
@@ -52,7 +52,7 @@ async def test_a_python_client_is_refused_with_a_wrong_password(clusters, librar
     cluster = clusters("SASL_SSL")
     config = cluster.client_config(library, "producer", user="alice", mechanism=mechanism)
     config |= {key: "builder" for key in config if key.endswith("password")}
-    await assert_refused(cluster, library, config, "for 'alice'")
+    await assert_refused(cluster, library, config, f"wrong {mechanism} password for 'alice'")
 
 
 @pytest.mark.parametrize("library", LIBRARIES)
@@ -63,6 +63,16 @@ async def test_a_python_client_is_refused_with_a_foreign_certificate(clusters, l
     if library == "aiokafka":
         config["ssl_context"].load_cert_chain(foreign)
     await assert_refused(cluster, library, config, "TLS failed")
+
+
+def test_the_log_tells_an_old_librdkafkas_nonce_from_a_wrong_password(clusters):
+    cluster = clusters("SASL_PLAINTEXT")
+    with connect(cluster.brokers[0].port) as connection:
+        connection.call("SaslHandshake", 1, mechanism="SCRAM-SHA-256")
+        first = connection.call("SaslAuthenticate", auth_bytes=b"n,,n=alice,r=abc").auth_bytes
+        final = b"c=biws,r=abc%s,p=AAAA" % first.split(b",")[0].removeprefix(b"r=")
+        assert connection.call("SaslAuthenticate", auth_bytes=final).error_code
+    wait_until(lambda: str(refusals(cluster)), lambda lines: "librdkafka" in lines)
 
 
 def test_a_client_renews_its_session_and_keeps_its_connection():
@@ -132,4 +142,4 @@ async def test_kafka_configs_manages_scram_users(clusters):
     config |= {"sasl_plain_username": "carol", "sasl_plain_password": "sings"}
     await produce_with("aiokafka", config, "orders", b"carol's")
     configs("--alter", "--delete-config", "SCRAM-SHA-512")
-    await assert_refused(cluster, "aiokafka", config, "unknown-user")
+    await assert_refused(cluster, "aiokafka", config, "SCRAM-SHA-512 has no such user")

@@ -148,7 +148,7 @@ def test_up_hands_the_settings_to_its_ready_file_and_prints_no_secret():
             assert stat.S_IMODE(os.stat(path).st_mode) == 0o600
 
 
-def test_up_hands_the_settings_to_its_command():
+def test_up_hands_the_settings_to_its_command_and_warns_if_it_resumes_open(tmp_path):
     script = """
 import os, kafka
 kafka.KafkaProducer(
@@ -157,8 +157,11 @@ kafka.KafkaProducer(
     ssl_cafile=os.environ["KAFKA_SSL_CA_LOCATION"],
     ssl_certfile=os.environ["KAFKA_SSL_CERTIFICATE_LOCATION"],
 ).send("orders", b"paid").get(30)"""
-    result = minikafka("up", "--port", 0, "--security", "SSL", "--", sys.executable, "-c", script)
+    command = "up", "--port", 0, "--data-dir", tmp_path
+    result = minikafka(*command, "--security", "SSL", "--", sys.executable, "-c", script)
     assert result.returncode == 0, result.stderr
+    assert "served to anyone" not in result.stderr
+    assert "served to anyone" in minikafka(*command, "--", "true").stderr
 
 
 def test_a_plain_cluster_loads_none_of_it_and_a_missing_extra_is_named():

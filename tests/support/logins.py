@@ -3,7 +3,7 @@
 import hashlib
 import os
 import ssl
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import aiokafka
 import confluent_kafka
@@ -84,6 +84,8 @@ def confluent_producer(config):
             yield producer
         finally:
             producer.purge()
+            with suppress(confluent_kafka.KafkaException):  # A fatal error would fail the close.
+                producer.poll(0)
 
 
 def connect_as(cluster, user=None, port=None):
