@@ -121,6 +121,7 @@ def test_a_running_consumer_stops_and_resumes_with_its_acl(cluster, alice, clean
     wait_until(poll, lambda got: got == b"b")
 
 
+@pytest.mark.filterwarnings("ignore:Producer abort_transaction failed")  # The refused one's.
 def test_a_transaction_needs_its_id_and_its_topic(cluster, alice, cleanup):
     settings = alice("confluent-kafka", "producer") | {"transactional.id": "till-1"}
     with pytest.raises(confluent_kafka.KafkaException, match="TRANSACTIONAL_ID_AUTHORIZATION"):

@@ -10,6 +10,8 @@ import pytest
 
 from minikafka import Cluster
 from minikafka.reference import tool_command
+from minikafka.reference.release import java_command
+from minikafka.reference.tools import QUICK_START_OPTIONS
 from tests.support import unique_name, wait_until
 from tests.support.logins import MECHANISMS, connect, produce_with
 
@@ -119,7 +121,8 @@ def test_the_java_client_gets_in_or_is_told_why_not(clusters, tmp_path):
         wrong.write_text(wrong.read_text().replace("builder", "guess"))
         expected[right] = "written"
         expected[wrong] = f"{'Sasl' if mechanism else 'Ssl'}AuthenticationException"
-    command = tool_command(str(Path(__file__).with_name("Logins.java")), *expected)
+    source = str(Path(__file__).with_name("Logins.java"))
+    command = [*java_command(source, QUICK_START_OPTIONS, "warn"), *expected]
     output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert output.split() == list(expected.values())
 
