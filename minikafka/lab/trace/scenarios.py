@@ -11,7 +11,9 @@ from typing import Any
 
 from minikafka.cluster.cluster import Cluster
 from minikafka.cluster.errors import WaitTimeoutError
+from minikafka.cluster.node import Node
 from minikafka.lab.trace.selection import Selection
+from minikafka.replication.partition import Partition
 
 Traced = Callable[[Selection], AbstractContextManager[None]]
 
@@ -24,6 +26,8 @@ TIMERS = {
     "failover": {"broker.session.timeout.ms": 2000, "broker.heartbeat.interval.ms": 200},
     "shrink-isr": {"replica.lag.time.max.ms": 2000},
 }
+# On a busy machine, quicker polls would take all of the traced brokers' time.
+CALM = {"fetch_max_wait_ms": 500, "heartbeat_interval_ms": 300}
 
 
 def produce(cluster: Cluster, traced: Traced) -> None:
@@ -163,7 +167,7 @@ def _member(cluster: Cluster, name: str) -> Iterator[None]:
     """A consumer in the group, which leaves once it has read a record."""
 
     def consume() -> None:
-        with closing(_consumer(cluster, name, group_id=GROUP)) as consumer:
+        with closing(_consumer(cluster, name, group_id=GROUP, **CALM)) as consumer:
             consumer.subscribe([TOPIC])
             # In one call: kafka-python can lose an assignment that arrives between two.
             consumer.poll(timeout_ms=1000 * TIMEOUT_S)
@@ -179,20 +183,27 @@ def _member(cluster: Cluster, name: str) -> Iterator[None]:
 
 def _settle(cluster: Cluster, followers: int = 2) -> None:
     """Wait until this many followers fetch, and nothing is left to replicate."""
-
-    def is_quiet() -> bool:
-        heard_from = cluster.metrics().select("ReplicaOffsetLag")
-        return len(heard_from) >= followers and _is_replicated(cluster)
-
-    _wait("the followers have caught up", is_quiet)
+    run = cluster._thread.run
+    _wait("the followers have caught up", lambda: run(_is_quiet(cluster, followers)))
 
 
-def _is_replicated(cluster: Cluster) -> bool:
-    """Whether all running replicas of each partition agree on its end and its high watermark."""
-    metrics = cluster.metrics()
-    samples = metrics.select("LogEndOffset") + metrics.select("HighWatermark")
-    offsets = {(each.labels["topic"], each.labels["partition"], each.value) for each in samples}
-    return len(offsets) == len({offset[:2] for offset in offsets})
+async def _is_quiet(cluster: Cluster, followers: int) -> bool:
+    """Whether all running replicas of each partition agree on its end and its high watermark.
+
+    `cluster.metrics()` could say, but under the profiling hook it would keep the brokers busy.
+    """
+    replicas: list[Partition] = []
+    for broker in cluster._supervisor.brokers.values():
+        if broker.responsive:
+            replicas += await broker.call(_replicas)
+    heard_from = sum(f.log_end_offset >= 0 for each in replicas for f in each.followers.values())
+    offsets = {(each.key, each.log.log_end_offset) for each in replicas}
+    offsets |= {(each.key, each.log.high_watermark) for each in replicas}
+    return heard_from >= followers and len(offsets) == len({each.key for each in replicas})
+
+
+def _replicas(node: Node) -> list[Partition]:
+    return list(node.broker.replica_manager.partitions.values())
 
 
 def _wait(what: str, condition: Callable[[], object]) -> None:
