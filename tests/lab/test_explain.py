@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -102,7 +101,8 @@ def test_the_settings_in_meanings_are_spelt_right():
         *("auto.offset.reset", "bootstrap.controllers", "bootstrap.servers", "client.rack"),
         *("enable.idempotence", "group.instance.id", "group.protocol", "group.remote.assignor"),
         *("max.poll.interval.ms", "session.timeout.ms", "transaction.timeout.ms"),
-        "transaction.version",
+        *("transaction.version", "transactional.id", "batch.size", "linger.ms", "max.block.ms"),
+        *("delivery.timeout.ms", "fetch.min.bytes", "fetch.max.wait.ms"),
     }
     meanings = [entry.meaning for t in answers.TABLES for entry in data.entries(t).values()]
     text = " ".join(meanings + [symptom.meaning for symptom in data.symptoms()])
@@ -123,6 +123,19 @@ def test_an_error_leads_to_where_it_is_chosen_and_not_to_where_it_is_recognised(
     for file, line, _ in places:
         lines = (source.PACKAGE / file).read_text("utf-8").splitlines()
         assert "Errors.NOT_ENOUGH_REPLICAS" in lines[line - 1]
+
+
+def test_a_setting_leads_to_where_it_is_read_and_not_to_where_it_is_given():
+    assert "metadata/topic_creator.py" not in [each.file for each in explain("segment.bytes").ours]
+
+
+def test_a_default_that_is_not_kafkas_says_so():
+    manual = (TESTS.parent / "docs" / "configuration.md").read_text("utf-8")
+    table = manual.partition("## Defaults that differ")[2].partition("\n#")[0]
+    differing = re.findall(r"^\| `(\S+)` \| `\S+` \| `(\S+)` \|$", table, re.MULTILINE)
+    assert differing
+    for name, default in differing:
+        assert f"Kafka's default is {default}." in explain(name).meaning, name
 
 
 # Asking
@@ -149,6 +162,23 @@ def test_an_error_leads_to_where_it_is_chosen_and_not_to_where_it_is_recognised(
         ("rebalancing", "rebalance storm"),
         ("split-brain", "split brain"),
         ("kafka.server.ReplicaManager", "ReplicaManager"),
+        ("error 6", "NOT_LEADER_OR_FOLLOWER"),
+        ("NotLeaderForPartitionException", "NOT_LEADER_OR_FOLLOWER"),
+        ("Broker: Unknown topic or partition", "UNKNOWN_TOPIC_OR_PARTITION"),
+        ("Broker: Not enough in-sync replicas", "NOT_ENOUGH_REPLICAS"),
+        ("[Error 19] NotEnoughReplicasError", "NOT_ENOUGH_REPLICAS"),
+        ("RecordTooLargeException: The message is 2000000 bytes", "MESSAGE_TOO_LARGE"),
+        ("KAFKA_ADVERTISED_LISTENERS", "advertised.listeners"),
+        ("KAFKA_STORAGE_ERROR", "KAFKA_STORAGE_ERROR"),
+        ("Local: Message timed out", "producer times out"),
+        ("Topic orders not present in metadata after 60000 ms", "producer times out"),
+        (
+            "Expiring 1 record(s) for orders-0 since batch creation",
+            "producer times out",
+        ),
+        ("offset commit failed", "rebalance storm"),
+        ("linger.ms", "slow producer"),
+        ("LSO", "hanging transaction"),
     ],
 )
 def test_a_term_is_found_as_people_write_it(term, name):
@@ -159,6 +189,7 @@ def test_a_term_is_found_as_people_write_it(term, name):
     ("term", "function"),
     [
         ("replica.lag.time.max.ms", "ReplicaManager.startup"),
+        ("cleanup.policy", "find_cleanable"),
         ("log.roll.hours", "LogSegment.max_span_ms"),
         ("UnderReplicatedPartitions", "broker_metrics"),
         ("Partition.maybeShrinkIsr", "Partition.maybe_shrink_isr"),
@@ -192,6 +223,8 @@ def test_what_minikafka_lacks_is_admitted(term, admission):
         ("9999", "--list"),
         ("", "--list"),
         ("banana bread", "--list"),
+        ("the orders service crashed on Tuesday", "--list"),
+        ("disk", "request handlers are never idle, retention deletes nothing"),
     ],
 )
 def test_a_miss_gets_advice(term, advice):
@@ -208,7 +241,7 @@ def test_the_command_prints_text_or_json_and_keeps_a_strange_term_as_text():
 
 
 def test_it_needs_neither_the_tests_nor_the_lab_extra(tmp_path):
-    shutil.copytree(source.PACKAGE, tmp_path / "minikafka")
+    (tmp_path / "minikafka").symlink_to(source.PACKAGE)
     program = (
         "import sys; sys.modules['kafka'] = sys.modules['plotly'] = None\n"
         "import minikafka.cli as cli; print(cli.__file__); cli.main()"

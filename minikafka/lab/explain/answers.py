@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from minikafka.config import BROKER_SETTINGS, TOPIC_SETTINGS, Setting, has_effect
@@ -123,6 +124,7 @@ def citations() -> list[tuple[str, Sequence[str]]]:
     return cited + [(name, e.kafka) for table in TABLES for name, e in data.entries(table).items()]
 
 
+@cache
 def kafka_names() -> list[str]:
     """Every class and method of Kafka that is cited anywhere."""
     names = [name for module in source.mirrors() for name in module.names]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 from difflib import get_close_matches
-from functools import partial
+from functools import cache, partial
 
 from minikafka.config.table import (
     BROKER_SETTINGS,
@@ -14,6 +14,7 @@ from minikafka.config.table import (
 )
 from minikafka.lab.explain import answers, data
 from minikafka.lab.explain.answers import Answer
+from minikafka.lab.explain.data import Symptom
 from minikafka.observe.catalogue import CATALOGUE
 from minikafka.wire.errors import Errors
 
@@ -21,30 +22,43 @@ Index = dict[str, Callable[[], Answer]]
 
 FILLERS = re.compile(r"\b(an?|and|are|do|does|i|in|is|it|kafka|my|of|on|the|to|too|what|why)\b")
 ENDINGS = re.compile(r"(?:(.)\1(?:ing|ed)|(?<=...)(?:ing|ed|es|e|s))$")  # "lagging" is "lag".
+# In a pasted message: NOT_COORDINATOR, NotCoordinatorError or segment.ms.
+IDENTIFIERS = re.compile(r"[A-Z]+(?:_[A-Z]+)+|[A-Z]\w+(?:Exception|Error)|[a-z]+(?:\.[a-z]+)+")
+OTHER_NAMES = {  # Those of older releases, and of librdkafka.
+    "NOT_LEADER_FOR_PARTITION": Errors.NOT_LEADER_OR_FOLLOWER,
+    "GROUP_COORDINATOR_NOT_AVAILABLE": Errors.COORDINATOR_NOT_AVAILABLE,
+    "NOT_COORDINATOR_FOR_GROUP": Errors.NOT_COORDINATOR,
+    "UNKNOWN_TOPIC_OR_PART": Errors.UNKNOWN_TOPIC_OR_PARTITION,
+    "MSG_SIZE_TOO_LARGE": Errors.MESSAGE_TOO_LARGE,
+    "Message size too large": Errors.MESSAGE_TOO_LARGE,
+    "Not enough in-sync replicas": Errors.NOT_ENOUGH_REPLICAS,
+}
 MIN_SHARE = 0.6
+MIN_PART = 4  # Fewer letters are a part of all sorts of names.
 MAX_SUGGESTIONS = 5
 
 
 def explain(term: str) -> Answer:
     """Raises ValueError, with the nearest terms, if it is none that we know."""
-    term, index = term.strip(), _index()
+    term = term.strip()
     name = _bare(term)
-    # Spelling tells apart what differs in nothing else: ConsumerLag is not "consumer lag".
-    folded = {_fold(key): each for key, each in index.items()}
-    if found := index.get(term) or index.get(name) or index.get(term.lower()):
-        return found()
-    if found := folded.get(_fold(name)):
+    if found := _index().get(term) or _look_up(name):
         return found()
     if re.match(r"kafka[._][\w.]+(:|_)", term):
         facts = ["minikafka does not measure this. docs/metrics.md lists what it does."]
         return Answer(term, "metric", "", facts, see=_nearest(name, list(CATALOGUE)))
     if re.fullmatch(r"[A-Z]\w+\.[a-z]\w*", name) and name.split(".")[0] in answers.kafka_names():
         return answers.about_class(name)
-    if re.fullmatch(r"[a-z]+|.* .*", term) and (answer := _by_words(term)):
-        return answer
-    nearest = _nearest(name, [key for key in index if not key.lstrip("-").isdigit()])
-    nearest += [s.words[0] for s in data.symptoms() if _stems(term) & _stems(s.words[0])]
-    nearest = list(dict.fromkeys(nearest))[:MAX_SUGGESTIONS]
+    if found := next(filter(None, map(_look_up, IDENTIFIERS.findall(term))), None):
+        return found()
+    symptoms = _by_words(term) if re.fullmatch(r"[a-z]+|.* .*", term) else []
+    # One word that several symptoms have, such as "broker", says nothing of which is meant.
+    if symptoms and (len(_stems(term)) > 1 or len(symptoms) == 1):
+        answer = answers.about_symptom(symptoms[0])
+        as_good = [each.words[0] for each in symptoms[1:]]
+        return answer._replace(see=list(dict.fromkeys([*as_good, *answer.see])))
+    names = [key for key in _index() if not re.match(r"-?\d|(mini)?kafka_", key)]
+    nearest = [each.words[0] for each in symptoms] or _nearest(name, names)
     advice = f"Did you mean: {', '.join(nearest)}?" if nearest else "--list names all that can be."
     raise ValueError(f"{term!r} cannot be explained. {advice}")
 
@@ -58,6 +72,17 @@ def terms() -> dict[str, list[str]]:
     }
 
 
+def _look_up(name: str) -> Callable[[], Answer] | None:
+    """Spelling tells apart what differs in nothing else: ConsumerLag is not "consumer lag"."""
+    return _index().get(name) or _index().get(name.lower()) or _folded_index().get(_fold(name))
+
+
+@cache
+def _folded_index() -> Index:
+    return {_fold(key): each for key, each in _index().items()}
+
+
+@cache
 def _index() -> Index:
     """Every name that is known. Of two kinds with the same name, the later here wins."""
     index: Index = {}
@@ -77,7 +102,7 @@ def _index() -> Index:
         java = data.java_exceptions().get(code.name)
         for name in code.name, str(code.value), java.name if java else code.name:
             index[name] = partial(answers.about_error, code)
-    return index
+    return index | {name: partial(answers.about_error, code) for name, code in OTHER_NAMES.items()}
 
 
 def _bare(term: str) -> str:
@@ -91,7 +116,8 @@ def _bare(term: str) -> str:
         return java[1]
     if setting := find_broker_setting(term.partition("=")[0]):
         return setting.name
-    return term.partition("=")[0].removeprefix("Errors.").removesuffix("()")
+    prefix = r"^(Errors\.|Broker: |KAFKA_(?!STORAGE_ERROR)|(?i:error|code|error code) (?=-?\d+$))"
+    return re.sub(prefix, "", term.partition("=")[0]).removesuffix("()")
 
 
 def _fold(name: str) -> str:
@@ -99,22 +125,22 @@ def _fold(name: str) -> str:
     return re.sub(r"^(rd_kafka_resp_)?err_|[\W_]|(?<=.)(exception|error)$", "", name.lower())
 
 
-def _by_words(term: str) -> Answer | None:
-    """The symptom with a phrase that shares most words with the term, and most of either's."""
+def _by_words(term: str) -> list[Symptom]:
+    """The symptoms with a phrase that shares most words with the term, the closest first.
+
+    A word or two in common with a long message prove nothing. So most of the term must be in the
+    phrase, or else all of a phrase of several words must be in the term.
+    """
     asked = _stems(term)
 
     def score(phrase: str) -> tuple[int, float]:
         common, words = len(asked & _stems(phrase)), len(_stems(phrase))
-        share = max(common / words, common / len(asked)) if common else 0
-        return (common, common / words) if share >= MIN_SHARE else (0, 0)
+        fits = common and (common >= MIN_SHARE * len(asked) or common == words > 1)
+        return (common, common / words) if fits else (0, 0)
 
     scored = [(max(map(score, each.words)), each) for each in data.symptoms()]
-    scored = sorted((each for each in scored if each[0][0]), key=lambda each: each[0], reverse=True)
-    if not scored:
-        return None
-    answer = answers.about_symptom(scored[0][1])
-    as_good = [each.words[0] for (common, _), each in scored[1:] if common == scored[0][0][0]]
-    return answer._replace(see=list(dict.fromkeys([*as_good, *answer.see])))
+    scored.sort(key=lambda each: each[0], reverse=True)
+    return [each for (common, _), each in scored if 0 < common == scored[0][0][0]]
 
 
 def _stems(text: str) -> set[str]:
@@ -125,5 +151,7 @@ def _stems(text: str) -> set[str]:
 def _nearest(name: str, known: list[str]) -> list[str]:
     folded, by_fold = _fold(name), {_fold(each): each for each in reversed(known)}
     close = get_close_matches(folded, by_fold, MAX_SUGGESTIONS, cutoff=0.75)
-    containing = sorted((each for each in by_fold if folded and folded in each), key=len)
+    containing = sorted((each for each in by_fold if folded in each), key=len)
+    if len(folded) < MIN_PART:
+        containing = []
     return [by_fold[each] for each in dict.fromkeys([*close, *containing])][:MAX_SUGGESTIONS]

@@ -10,6 +10,7 @@ from typing import NamedTuple
 PACKAGE = Path(__file__).parents[2]
 NOT_THE_BROKER = "cli/", "cluster/", "lab/", "reference/", "sim/", "wire/messages/"
 METRIC_FILES = "observe/metrics.py", "cluster/metrics.py"
+DERIVED = {"cleanup.policy": ("compact", "delete")}  # What a config works out from a setting.
 MIRRORS = re.compile(r"Mirrors\s(.*?)(?:\.\s|\.$|,\s+(?:with|which|for)\s)", re.DOTALL)
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef
 
@@ -46,17 +47,17 @@ def places_of_error(name: str) -> list[Place]:
 
 def places_of_setting(key: str) -> list[Place]:
     """Where it is read: as an attribute of a config, or by its name."""
-    attribute = key.replace(".", "_")
+    attributes = key.replace(".", "_"), *DERIVED.get(key, ())
 
     def reads(node: ast.AST, parents: Sequence[ast.AST]) -> bool:
-        if isinstance(node, ast.Attribute) and node.attr == attribute:
+        if isinstance(node, ast.Attribute) and node.attr in attributes:
             owner = ast.unparse(node.value)
             if owner == "self":
                 owner = next(each.name for each in parents if isinstance(each, ast.ClassDef))
             return isinstance(node.ctx, ast.Load) and "config" in owner.lower()
-        return _is_text(node, key)
+        return _is_text(node, key) and not _is_given_a_value(node, parents[-1])
 
-    places = _find(_broker_files(), attribute, reads) + _find(_broker_files(), key, reads)
+    places = [each for hint in (*attributes, key) for each in _find(_broker_files(), hint, reads)]
     places = list(dict.fromkeys(places))
     if not places and "consumer." in key:  # These names are put together from parts.
         return definitions("config/group_config.py", "group_config")
@@ -127,12 +128,13 @@ def _find(
 
 @cache
 def _nodes(file: str) -> list[tuple[ast.AST, Sequence[ast.AST]]]:
-    """Each node of a file, with those that it is in."""
+    """Each node of a file that can hold a name, with those that it is in."""
     return list(_walk(ast.parse(_sources().get(file, ""))))
 
 
 def _walk(node: ast.AST, *parents: ast.AST) -> Iterator[tuple[ast.AST, Sequence[ast.AST]]]:
-    yield node, parents
+    if isinstance(node, Definition | ast.Attribute | ast.Constant | ast.keyword):
+        yield node, parents
     for child in ast.iter_child_nodes(node):
         yield from _walk(child, *parents, node)
 
@@ -144,6 +146,12 @@ def _place(file: str, node: ast.AST, parents: Sequence[ast.AST]) -> Place:
 
 def _is_text(node: ast.AST, text: str) -> bool:
     return isinstance(node, ast.Constant) and node.value == text
+
+
+def _is_given_a_value(key: ast.AST, parent: ast.AST) -> bool:
+    if isinstance(parent, ast.Subscript):
+        return isinstance(parent.ctx, ast.Store)
+    return isinstance(parent, ast.Dict) and key in parent.keys
 
 
 def _broker_files() -> list[str]:
