@@ -9,6 +9,7 @@ import os
 import shutil
 import signal
 import sys
+import threading
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
@@ -17,9 +18,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TextIO
 
-from minikafka.cli import serving
+from minikafka.cli import serving, up
 from minikafka.cli.command import run_command
 from minikafka.cluster.cluster import Cluster
+from minikafka.config.listeners import SECURITY_PROTOCOLS
 from minikafka.lab.trace import diagram, scenarios, text
 from minikafka.lab.trace.selection import Selection
 from minikafka.lab.trace.step import Step
@@ -51,6 +53,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--idle", action="store_true", default=None, help="also show polls that bring no news")
     add("--brokers", type=int, metavar="N", help="how many (default: 3)")
     add("--port", type=int, metavar="P", help="the first port (default: 9092 to listen, else free)")
+    add("--security", choices=SECURITY_PROTOCOLS, help="what the listeners speak, as for `up`")
     add("--set", action="append", default=[], metavar="KEY=VALUE", help="a broker setting")
 
 
@@ -68,7 +71,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _trace_scenario(arguments: argparse.Namespace, name: str) -> int:
-    for option in "api", "topic", "group", "idle", "brokers", "port", "set":
+    for option in "api", "topic", "group", "idle", "brokers", "port", "security", "set":
         if getattr(arguments, option) not in (None, []):
             raise ValueError(f"--{option} is for your own client, not for a scenario")
     if not find_spec("kafka"):
@@ -88,32 +91,45 @@ def _trace_clients(arguments: argparse.Namespace, command: list[str]) -> int:
     port = (0 if command else 9092) if arguments.port is None else arguments.port
     # Replication is much of what there is to see.
     settings = {"default.replication.factor": min(brokers, scenarios.BROKERS)}
+    overrides = serving.parse_overrides(arguments.set)
     with (
-        _cluster(brokers, port, settings | serving.parse_overrides(arguments.set)) as cluster,
-        _traced(arguments, cluster, "What the brokers did for your client.", selection),
+        _cluster(brokers, port, settings | overrides, arguments.security) as cluster,
+        _traced(arguments, cluster, "What the brokers did for your client.", selection) as unread,
     ):
-        servers = cluster.bootstrap_servers
-        print(f"minikafka is ready: bootstrap servers {servers}", file=sys.stderr, flush=True)
+        variables = _announce(cluster, secured=arguments.security not in (None, "PLAINTEXT"))
         if command:
-            variables = {
-                "KAFKA_BOOTSTRAP_SERVERS": servers,
-                "MINIKAFKA_CONTROL_URL": cluster.control_url,
-            }
             return run_command(command, variables)
         with suppress(KeyboardInterrupt):
-            signal.pause()
+            unread.wait()
     return 0
 
 
-def _cluster(brokers: int, port: int, settings: Mapping[str, object]) -> Cluster:
+def _announce(cluster: Cluster, secured: bool) -> dict[str, str]:
+    """Say how to reach the cluster, and return the same as a command's environment."""
+    lines = [f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}"]
+    settings = {"bootstrap_servers": cluster.bootstrap_servers}
+    if secured:
+        settings |= up._client_security(cluster, ())
+        lines.append(up._announce_secrets(cluster))
+    print(*lines, sep="\n", file=sys.stderr, flush=True)
+    variables = {f"KAFKA_{name.upper()}": value for name, value in settings.items()}
+    return variables | {"MINIKAFKA_CONTROL_URL": cluster.control_url}
+
+
+def _cluster(
+    brokers: int, port: int, settings: Mapping[str, object], security: str | None = None
+) -> Cluster:
     """With Kafka's rule of one request at a time on a connection, which the tracer relies on."""
-    return Cluster(brokers, port=port, config={**settings, "minikafka.produce.pipelining": False})
+    config = {**settings, "minikafka.produce.pipelining": False}
+    return Cluster(brokers, port=port, config=config, security=security or "PLAINTEXT")
 
 
 @contextmanager
 def _traced(
     arguments: argparse.Namespace, cluster: Cluster, title: str, selection: Selection
-) -> Iterator[None]:
+) -> Iterator[threading.Event]:
+    """The event is set once nothing more can be printed, as when `head` has had enough."""
+    unread = threading.Event()
     steps: list[Step] = []  # Kept only for a diagram, so that `listen` can run for long.
     failures: list[OSError] = []
     with ExitStack() as stack:
@@ -135,6 +151,7 @@ def _traced(
                     print(line, file=stream, flush=True)
                 except OSError as error:
                     failures[:] = [error]
+                    unread.set()
 
         if not (arguments.json or arguments.mermaid):
             print(f"{title}\n\n{text.HEADING}", file=stream, flush=True)
@@ -144,7 +161,7 @@ def _traced(
             ThreadPoolExecutor(1) as printer,
             tracing(cluster, selection, lambda step: printer.submit(show, step)),
         ):
-            yield
+            yield unread
         if failures:
             raise failures[0]
         if arguments.mermaid:

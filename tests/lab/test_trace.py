@@ -21,23 +21,38 @@ from minikafka.lab.trace.selection import Selection
 from minikafka.lab.trace.step import Step
 from minikafka.lab.trace.tracer import PACKAGE, code_of, tracing
 from minikafka.lab.trace.watch_points import WATCH_POINTS
-from tests.support.command import minikafka, refusal, running
+from tests.support import ClusterClient
+from tests.support.command import COMMAND, minikafka, refusal, running
 from tests.support.kafka_names import missing_from_kafka
 from tests.support.waiting import wait_until
 
 MANUAL = Path(__file__).parents[2] / "docs" / "trace.md"
 HOSTILE = "<script>x</script>\x1b[31m\n;#%%"
+TRACE_EACH = """
+import sys, minikafka.cli
+for name in sys.argv[1:]:
+    sys.argv[1:] = "trace", name, "--json", "--output", name
+    try:
+        minikafka.cli.main()
+    except SystemExit as end:
+        assert end.code == 0, end.code
+"""
 
 
 @pytest.fixture(scope="module")
-def traces():
-    def run(name):
-        result = minikafka("trace", name, "--json")
+def traces(tmp_path_factory):
+    """Every scenario's steps. They mostly wait, and importing costs more than running one."""
+    folder = tmp_path_factory.mktemp("traces")
+
+    def run(names):
+        command = [sys.executable, "-c", TRACE_EACH, *names]
+        result = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=100)
         assert result.returncode == 0, result.stderr
-        return [Step(**json.loads(line)) for line in result.stdout.splitlines()]
 
     with ThreadPoolExecutor(2) as pool:
-        return dict(zip(SCENARIOS, pool.map(run, SCENARIOS), strict=True))
+        list(pool.map(run, [list(SCENARIOS)[::2], list(SCENARIOS)[1::2]]))
+    lines = {name: (folder / name).read_text().splitlines() for name in SCENARIOS}
+    return {name: [Step(**json.loads(line)) for line in lines[name]] for name in SCENARIOS}
 
 
 @pytest.fixture
@@ -277,10 +292,11 @@ def test_a_client_id_stays_text_in_every_format(cluster):
     assert len(drawing.findall("g")) == len(steps)
 
 
-@pytest.mark.parametrize("columns", [100, 120, 200])
+@pytest.mark.parametrize("columns", [80, 100, 120, 200])
 def test_lines_fit_the_terminal(traces, columns):
     for step in (step for steps in traces.values() for step in steps):
         assert max(map(len, text.as_text(step, columns, False).split("\n"))) <= columns
+    assert len(text.HEADING) <= columns
 
 
 def test_a_broken_probe_fails_the_trace_and_not_the_broker(cluster, monkeypatch):
@@ -291,16 +307,20 @@ def test_a_broken_probe_fails_the_trace_and_not_the_broker(cluster, monkeypatch)
     assert len(cluster.records("orders")) == 1
 
 
-def test_a_command_is_traced_and_its_status_kept(tmp_path):
+def test_a_command_is_traced_without_its_password_and_its_status_kept(tmp_path):
     program = (
         "import os, confluent_kafka as k\n"
-        "p = k.Producer({'bootstrap.servers': os.environ['KAFKA_BOOTSTRAP_SERVERS']})\n"
-        "p.produce('orders', b'x', partition=0); p.flush(); exit(3)"
+        "keys = 'bootstrap.servers security.protocol sasl.mechanism sasl.username sasl.password'\n"
+        "given = {x: os.environ['KAFKA_' + x.upper().replace('.', '_')] for x in keys.split()}\n"
+        "p = k.Producer(given); p.produce('orders', b'x', partition=0); p.flush()\n"
+        "print(given['sasl.password']); exit(3)"
     )
     page, lines = tmp_path / "trace.html", tmp_path / "trace.txt"
-    options = "--api", "produce", "--html", page, "--output", lines
+    options = "--security", "SASL_PLAINTEXT", "--api", "produce", "--html", page, "--output", lines
     result = minikafka("trace", *options, "--", sys.executable, "-c", program)
-    assert (result.returncode, result.stdout) == (3, ""), result.stderr
+    assert result.returncode == 3, result.stderr
+    [password] = result.stdout.split()
+    assert password not in result.stderr + page.read_text("utf-8") + lines.read_text("utf-8")
     for file in page, lines:
         assert file.read_text(encoding="utf-8").count("UnifiedLog.appendAsFollower") == 2
 
@@ -326,6 +346,18 @@ def test_listen_prints_as_things_happen_and_ends_on_ctrl_c(tmp_path):
         wait_until(log.read_text, lambda printed: "answers the Produce" in printed)
         process.send_signal(signal.SIGINT)
         assert process.wait(30) == 0
+
+
+def test_listen_ends_when_its_reader_has_had_enough():
+    command = [*COMMAND, "trace", "listen", "--port=0", "--brokers=1", "--json", "--idle"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:
+        try:
+            process.stdout.close()
+            with ClusterClient(process.stderr.readline().split()[-1].decode()) as client:
+                client.connect().send("Metadata", topics=[])
+                assert (process.wait(30), process.stderr.read()) == (0, b"")
+        finally:
+            process.kill()
 
 
 @pytest.mark.parametrize(

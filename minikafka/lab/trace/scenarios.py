@@ -15,7 +15,7 @@ from minikafka.cluster.node import Node
 from minikafka.lab.trace.selection import Selection
 from minikafka.replication.partition import Partition
 
-Traced = Callable[[Selection], AbstractContextManager[None]]
+Traced = Callable[[Selection], AbstractContextManager[object]]
 
 BROKERS = 3
 TOPIC, GROUP = "orders", "billing"
