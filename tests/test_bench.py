@@ -15,25 +15,28 @@ import pytest
 from bench.dimensions import DIMENSIONS
 from bench.report import Report
 from bench.workloads import WORKLOADS
-from minikafka import Cluster
+from minikafka import Cluster, cli
+from minikafka.cli import bench as cli_bench
 from minikafka.cli import ctl
+from minikafka.cli import flags as cli_flags
 from minikafka.lab.bench import report, topics
 from minikafka.lab.bench.batches import Shape, build_batches
 from minikafka.lab.bench.connection import BenchError, wait_until
 from minikafka.lab.bench.consumer import Consumer, read_back
 from minikafka.lab.bench.figures import CLIENT_CPU, P50, P99, THROUGHPUT
 from minikafka.lab.bench.load import Limit, at_fixed_rate, flat_out
-from minikafka.lab.bench.sweep import Case
+from minikafka.lab.bench.sweep import METRICS, Case
 from minikafka.wire.compression import Compression
 from minikafka.wire.records import RecordBatch
 
+ROOT = Path(__file__).parents[1]
 SMALL = Shape(100, 16_384)
 
 
-def python(*arguments, status=0):
+def python(*arguments):
     command = [sys.executable, "-m", *map(str, arguments)]
-    run = subprocess.run(command, cwd=Path(__file__).parents[1], capture_output=True, text=True)
-    assert run.returncode == status, run.stderr
+    run = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert run.returncode == 0, run.stderr
     return run
 
 
@@ -186,8 +189,8 @@ def test_batches_are_full_of_records_that_vary_in_size(codec):
 # minikafka bench
 
 
-def bench(*flags, status=0):
-    return python("minikafka", "bench", "--rounds=1", "--round-ms=20", *flags, status=status)
+def bench(*flags):
+    return python("minikafka", "bench", "--rounds=1", "--round-ms=20", *flags)
 
 
 def samples_by(path, *fields):
@@ -195,7 +198,8 @@ def samples_by(path, *fields):
     return {tuple(row["case"][each] for each in fields): row["samples"] for row in rows}
 
 
-def test_bench_measures_every_combination_on_its_own_cluster(tmp_path):
+def test_bench_measures_every_combination_on_its_own_cluster(tmp_path, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "80")
     saved, chart = tmp_path / "out.json", tmp_path / "out.svg"
     sweeps = "--acks=0,all", "--codec=none,lz4", "--linger-ms=50", "--partitions=2"
     run = bench(*sweeps, "--json", saved, "--svg", chart)
@@ -206,6 +210,7 @@ def test_bench_measures_every_combination_on_its_own_cluster(tmp_path):
         assert each["records/batch"] == [10]  # All of a partition's records left together.
         assert each["p50, µs"][0] > 30_000
         assert each["MB/s"][0] > 0
+    assert max(map(len, run.stdout.partition("MB/s (more")[2].splitlines())) <= 80
     assert re.search(r"\nacks=all replication-factor=3 codec=lz4 +[█▏]+ \d", run.stdout)
     assert "acks=all replication-factor=3 codec=lz4" in svg_texts(chart)
 
@@ -255,6 +260,16 @@ def test_interrupted_bench_deletes_its_topic_and_undoes_its_fault(cluster, stop)
     wait_until(lambda: not cluster.partitions(), "its topic to go")
 
 
+@pytest.mark.parametrize(("columns", "has_ranges"), [(80, False), (200, True)])
+def test_the_table_fits_the_terminal(columns, has_ranges, monkeypatch, capsys):
+    monkeypatch.setenv("COLUMNS", str(columns))
+    cases = [Case("all", replicas, 3, 16384, 0, "none", 100, 1000, "none") for replicas in (1, 3)]
+    cli_bench._show({case: dict.fromkeys(METRICS, (1000, 3000)) for case in cases}, rounds=2)
+    table = capsys.readouterr().out.split("\n\n")[1]
+    assert max(map(len, table.splitlines())) <= columns
+    assert ("2,000 (1,000 to 3,000)" in table) == has_ranges
+
+
 def test_comparison_calls_a_change_only_what_is_beyond_the_noise(cluster, tmp_path):
     case = Case("all", 1, 3, 16384, 0, "none", 100, 1000, "none")
     old = {THROUGHPUT: [98, 99, 101, 102], P50: [98, 99, 101, 102], P99: [50, 100, 100, 200]}
@@ -283,6 +298,15 @@ def test_comparison_calls_a_change_only_what_is_beyond_the_noise(cluster, tmp_pa
         ("--bootstrap-server {servers} --replication-factor 3", "3 replicas need 3 brokers, not 1"),
     ],
 )
-def test_bench_says_what_is_wrong_with_its_flags(cluster, flags, message):
+def test_bench_says_what_is_wrong_with_its_flags(cluster, flags, message, monkeypatch, capsys):
     flags = flags.format(servers=cluster.bootstrap_servers).split()
-    assert message in bench(*flags, status=2 if "'" in message else 1).stderr
+    monkeypatch.setattr(sys, "argv", ["minikafka", "bench", "--round-ms=20", *flags])
+    monkeypatch.setattr(cli_flags, "unwind_on_signals", lambda: None)  # They are pytest's.
+    monkeypatch.chdir(ROOT)
+    with pytest.raises(SystemExit) as refusal:
+        cli.main()
+    if "'" in message:
+        assert refusal.value.code == 2
+        assert message in capsys.readouterr().err
+    else:
+        assert message in refusal.value.code

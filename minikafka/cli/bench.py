@@ -6,6 +6,7 @@ Each flag of the first group takes a list, as in --acks 1,all, and every combina
 import argparse
 import itertools
 import json
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -168,10 +169,14 @@ def _show_progress(cases: int, rounds: int, done: int) -> None:
 
 def _show(results: Results, rounds: int) -> None:
     print(report.constants(results), end="\n\n")
-    _print_table(report.table(results))
-    print(f"\nMedian (range) of {rounds} rounds. MB/s is flat out; latency is at the offered rate.")
+    columns = shutil.get_terminal_size((sys.maxsize, 0)).columns
+    lines, figures = _align(report.table(results, ranges=True)), "Median (range)"
+    if max(map(len, lines)) > columns:  # Wrapped rows cannot be read.
+        lines, figures = _align(report.table(results, ranges=False)), "Median"
+    print(*lines, sep="\n")
+    print(f"\n{figures} of {rounds} rounds. MB/s is flat out; latency is at the offered rate.")
     if len(results) > 1:
-        print(*report.bars(results), sep="\n")
+        print(*report.bars(results, columns), sep="\n")
 
 
 def _show_changes(old: Results, new: Results, path: Path) -> None:
@@ -179,10 +184,10 @@ def _show_changes(old: Results, new: Results, path: Path) -> None:
     title = ", ".join([f"Compared with {path}", *changes])
     print(f"\n{printable(title)}\n")
     if rows:
-        _print_table(rows)
+        print(*_align(rows), sep="\n")
     else:
         print("The two runs have no case in common.")
 
 
-def _print_table(rows: list[report.Row]) -> None:
-    print(*align([list(rows[0]), *(list(row.values()) for row in rows)]), sep="\n")
+def _align(rows: list[report.Row]) -> list[str]:
+    return list(align([list(rows[0]), *(list(row.values()) for row in rows)]))

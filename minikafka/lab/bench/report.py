@@ -13,18 +13,19 @@ from minikafka.lab.bench.sweep import BATCHING, METRICS, Case, Results
 Row = dict[str, str]
 
 CONTESTED = THROUGHPUT, P50, P99
-BAR_WIDTH = 40
+BAR_WIDTH, MIN_BAR_WIDTH, FIGURE_WIDTH = 40, 10, 12
 # With four samples a side, chance alone parts the two ranges once in 35 comparisons.
 MIN_ROUNDS_TO_JUDGE = 4
 MIN_CHANGE = 0.05
 
 
-def table(results: Results) -> list[Row]:
+def table(results: Results, *, ranges: bool) -> list[Row]:
     fields = _varying(results)
+    show = summary if ranges else _median
     return [
         _columns(case, fields)
-        | {metric.label: summary(samples[metric]) for metric in CONTESTED}
-        | {BATCHING.label: figure(statistics.median(samples[BATCHING]))}
+        | {metric.label: show(samples[metric]) for metric in CONTESTED}
+        | {BATCHING.label: _median(samples[BATCHING])}
         | {"client CPU": f"{statistics.median(samples[CLIENT_CPU]):.0f}%"}
         for case, samples in results.items()
     ]
@@ -35,11 +36,13 @@ def constants(results: Results) -> str:
     return _label(next(iter(results)), [each for each in Case._fields if each not in varying])
 
 
-def bars(results: Results) -> list[str]:
+def bars(results: Results, columns: int) -> list[str]:
     lines = []
     for title, panel in _panels(results, [THROUGHPUT, P50]).items():
         medians = {label: statistics.median(values) for label, values in panel.items()}
-        width, scale = max(map(len, medians)), BAR_WIDTH / (max(medians.values()) or 1)
+        width = max(map(len, medians))
+        longest = min(BAR_WIDTH, max(MIN_BAR_WIDTH, columns - width - FIGURE_WIDTH))
+        scale = longest / (max(medians.values()) or 1)
         lines += ["", title]
         for label, median in medians.items():
             lines.append(f"{label:<{width}}  {'█' * round(scale * median) or '▏'} {figure(median)}")
@@ -100,6 +103,10 @@ def _change(metric: Metric, old: list[float], new: list[float]) -> Row:
         verdict = "better" if change * metric.better > 0 else "worse"
     figures = {"before": summary(old), "now": summary(new), "change": f"{change:+.0%}"}
     return {"measure": metric.label, **figures, "verdict": verdict}
+
+
+def _median(values: Sequence[float]) -> str:
+    return figure(statistics.median(values))
 
 
 def _panels(results: Results, metrics: Sequence[Metric]) -> dict[str, chart.Panel]:
