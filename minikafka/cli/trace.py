@@ -109,8 +109,8 @@ def _announce(cluster: Cluster, secured: bool) -> dict[str, str]:
     lines = [f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}"]
     settings = {"bootstrap_servers": cluster.bootstrap_servers}
     if secured:
-        settings |= up._client_security(cluster, ())
-        lines.append(up._announce_secrets(cluster))
+        settings |= up.client_security(cluster, ())
+        lines.append(up.announce_secrets(cluster))
     print(*lines, sep="\n", file=sys.stderr, flush=True)
     variables = {f"KAFKA_{name.upper()}": value for name, value in settings.items()}
     return variables | {"MINIKAFKA_CONTROL_URL": cluster.control_url}

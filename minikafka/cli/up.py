@@ -125,11 +125,11 @@ def run(arguments: argparse.Namespace) -> int:
                 cluster.create_topic(name, partitions, replicas)
         for user, operations, resource in grants:
             cluster.grant(user, *operations, **resource)
-        security = {} if arguments.security == "PLAINTEXT" else _client_security(cluster, users)
+        security = {} if arguments.security == "PLAINTEXT" else client_security(cluster, users)
         gc.freeze()  # What exists now will stay, so no collection need visit it again.
         print(
             f"minikafka is ready: bootstrap servers {cluster.bootstrap_servers}",
-            _announce_secrets(cluster) if security else f"Control API: {cluster.control_url}",
+            announce_secrets(cluster) if security else f"Control API: {cluster.control_url}",
             sep="\n",
             file=sys.stderr if command else sys.stdout,
             flush=True,
@@ -188,7 +188,7 @@ def _parse_grant(text: str) -> tuple[str, list[str], dict[str, str]]:
     return user, operations.split(","), {kind.replace("-", "_"): name} if kind else {}
 
 
-def _client_security(cluster: Cluster, users: Iterable[str]) -> dict[str, str]:
+def client_security(cluster: Cluster, users: Iterable[str]) -> dict[str, str]:
     """Write every user's files. Return the admin's settings, under librdkafka's names."""
     for user in users:
         cluster.client_file("java", user=user)
@@ -203,7 +203,7 @@ def _client_security(cluster: Cluster, users: Iterable[str]) -> dict[str, str]:
     return settings
 
 
-def _announce_secrets(cluster: Cluster) -> str:
+def announce_secrets(cluster: Cluster) -> str:
     """Say where they are, as what is printed ends up in CI logs."""
     folder = cluster.data_dir / "clients"
     write_private(folder / "control.url", f"{cluster.control_url}\n")

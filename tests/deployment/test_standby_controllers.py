@@ -27,7 +27,6 @@ def zookeeper(pytestconfig, tmp_path_factory):
     server = ZooKeeper(pytestconfig, tmp_path_factory.mktemp("zk"), "127.0.0.1", *free_ports(1))
     server.start()
     try:
-        server.wait_until_serving()
         yield server
     finally:
         server.kill()

@@ -12,6 +12,7 @@ from tests.support.waiting import wait_until
 
 JAR = Path("/usr/share/java/zookeeper.jar")
 JVM = ["java", "-Xmx256m", "-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-cp", JAR]
+JVM.append("-Djdk.net.hosts.file=/etc/hosts")  # It looks up its name, and a namespace has no DNS.
 
 
 def need(config, available, what):
@@ -36,7 +37,6 @@ class ZooKeeper:
         with self.file.with_suffix(".out").open("ab") as log:
             self.process = subprocess.Popen(self.command, stdout=log, stderr=log)
 
-    def wait_until_serving(self):
         def status():
             assert self.process.poll() is None, self.file.with_suffix(".out").read_text()
             with suppress(OSError), socket.create_connection((self.host, self.port), 1) as probe:
