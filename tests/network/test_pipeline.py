@@ -155,3 +155,15 @@ def test_an_idle_connection_is_closed_and_a_waiting_one_is_not():
 
         assert client.connect().is_closed_by_broker()
         assert waiting.receive().responses[0].partitions[0].error_code == Error.NONE
+
+
+def test_unanswered_produces_hold_up_no_answer_on_a_delayed_link():
+    with running() as (cluster, client):
+        partition = client.create_partition()
+        silent = partition.connection.prepare(
+            "Produce", **produce_fields({partition: batch(b"unanswered")}, acks=0)
+        )
+        with cluster.faults.delay("clients", 1, 0.01):
+            partition.connection.socket.sendall(silent * 20)
+
+            assert partition.append(b"answered") == 20

@@ -91,6 +91,8 @@ class Pipe:
         return not self.size and not (self.link and self.link.cut)
 
     def put(self, data: bytes) -> None:
+        if not data:
+            return  # The answer to acks=0. Out of `take`, it would mean that nothing has arrived.
         if self.link:
             self.link.count_hit()
         self._enqueue(data)
