@@ -36,8 +36,11 @@ LIBRARY = "minikafka._core"
 class CompileIfPossible(build_ext):
     def run(self):
         self.extensions = []
-        if self.editable_mode or self.inplace or os.environ.get("MINIKAFKA_PURE_PYTHON") == "1":
+        if self.editable_mode or self.inplace:
             return  # A compiled module in the checkout would hide every edit to its source.
+        self.remove_compiled()  # An earlier build's, perhaps of other source.
+        if os.environ.get("MINIKAFKA_PURE_PYTHON") == "1":
+            return
         try:
             self.require_compiler()
             from mypyc.build import mypycify
@@ -56,10 +59,12 @@ class CompileIfPossible(build_ext):
             compilation.run()
         except (Exception, SystemExit) as error:  # mypyc exits on an error.
             self.warn(f"minikafka stays pure Python, because it could not be compiled: {error}")
-            # Half of a build, or what an earlier one left, must not be installed.
-            for pattern in "*.so", "*.pyd":
-                for path in Path(self.build_lib).rglob(pattern):
-                    path.unlink()
+            self.remove_compiled()  # Half of a build must not be installed.
+
+    def remove_compiled(self):
+        for pattern in "*.so", "*.pyd":
+            for path in Path(self.build_lib).rglob(pattern):
+                path.unlink()
 
     def require_compiler(self):
         """Before mypyc spends a quarter of a minute on writing C."""

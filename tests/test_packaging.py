@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+import sysconfig
 import zipfile
 from pathlib import Path
 
@@ -64,6 +65,17 @@ def test_the_wheel_is_whole_and_runs_a_cluster(source, tmp_path):
     }
     assert "pure Python" in python("-m", "minikafka", "--version", cwd=site)
     assert python("-c", WRITE_A_RECORD, cwd=site) == "b'paid'\n"
+
+
+def test_asking_for_pure_python_leaves_out_what_an_earlier_build_compiled(source):
+    library = f"build/lib.{sysconfig.get_platform()}-{sys.implementation.cache_tag}"
+    earlier = source / library / "minikafka" / "_core__mypyc.so"
+    earlier.parent.mkdir(parents=True)
+    earlier.touch()
+
+    with zipfile.ZipFile(build("wheel", source, MINIKAFKA_PURE_PYTHON="1")) as wheel:
+        assert not [name for name in wheel.namelist() if name.endswith(".so")]
+    assert not earlier.exists()
 
 
 def test_an_editable_install_compiles_nothing(source):
