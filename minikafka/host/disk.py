@@ -10,7 +10,6 @@ import contextlib
 import errno
 import os
 import shutil
-import sys
 from collections.abc import Awaitable
 from typing import Final
 
@@ -18,6 +17,7 @@ from mypy_extensions import mypyc_attr
 
 # Below this size a plain read is as quick as sendfile, and holds no descriptor open.
 MIN_SLICE_BYTES: Final = 128 * 1024
+READ_WITHOUT_WAITING: Final[int] = getattr(os, "RWF_NOWAIT", 0)  # Not every Python on Linux has it.
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -208,10 +208,10 @@ class FileSlice:
 
     def is_cached(self) -> bool:
         """Whether its end is in the page cache. Only Linux can tell, and not on every volume."""
-        if sys.platform == "linux" and not self._cached:
+        if READ_WITHOUT_WAITING and not self._cached:
             last = self._position + self._size - 1
             try:
-                os.preadv(self._descriptor.number, [bytearray(1)], last, os.RWF_NOWAIT)
+                os.preadv(self._descriptor.number, [bytearray(1)], last, READ_WITHOUT_WAITING)
             except OSError as error:
                 return error.errno != errno.EAGAIN
         return True

@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from minikafka.wire.codec import Chunk
 
 BACKLOG: Final = 1024
-SEND_BUFFER_BYTES: Final = (
-    64 * 1024
-)  # More than this waiting for the kernel makes a socket congested.
+# More than this waiting for the kernel makes a socket congested.
+SEND_BUFFER_BYTES: Final = 64 * 1024
 
 
 class Receiver(Protocol):

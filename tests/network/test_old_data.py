@@ -2,7 +2,6 @@
 
 import os
 import random
-import sys
 import threading
 
 import pytest
@@ -40,7 +39,9 @@ def test_it_waits_for_the_disk_alone(monkeypatch):
         assert stored.records[0].value == VALUE
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux says what it has cached")
+@pytest.mark.skipif(
+    not hasattr(os, "RWF_NOWAIT"), reason="the system cannot say what it has cached"
+)
 def test_a_slice_knows_whether_the_disk_is_needed(tmp_path):
     file = Disk().open(str(tmp_path / "log"))
     file.append(VALUE)
