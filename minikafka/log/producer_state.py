@@ -16,9 +16,7 @@ from minikafka.log.validator import AppendOrigin
 from minikafka.wire.errors import Errors, KafkaError
 from minikafka.wire.records import CONTROL, MAX_INT32, NO_TIMESTAMP, TRANSACTIONAL, RecordBatch
 
-BATCHES_TO_RETAIN: Final = (
-    5  # Which is why an idempotent producer has at most five requests in flight.
-)
+BATCHES_TO_RETAIN: Final = 5  # So an idempotent producer has at most five requests in flight.
 
 
 class BatchMetadata:
