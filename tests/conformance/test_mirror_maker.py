@@ -23,6 +23,7 @@ sync.group.offsets.enabled = true
 emit.heartbeats.enabled = false
 # Translate offsets exactly, and soon.
 offset.lag.max = 0
+target.offset.flush.interval.ms = 1000
 emit.checkpoints.interval.seconds = 1
 sync.group.offsets.interval.seconds = 1
 offset.storage.partitions = 1
