@@ -8,7 +8,7 @@ import pytest
 from minikafka import Cluster
 from minikafka.wire.headers import frame_request
 from minikafka.wire.messages.describe_log_dirs import DescribableLogDirTopic, DescribeLogDirsRequest
-from tests.support.batches import Record, batch, encode_record, sized, varint
+from tests.support.batches import batch, sized, varint
 from tests.support.cluster import ClusterClient
 from tests.support.connection import frame
 from tests.support.messages import Error
@@ -69,13 +69,12 @@ def test_only_the_first_thousand_faulty_records_are_listed(client):
 
 def test_others_are_served_between_the_costly_batches_of_one_request(client):
     partition = client.create_partition()
-    records = b"".join(encode_record(Record(None), index) for index in range(10_000))
-    costly = batch(b"", codec="zstd", plain=records, count=10_000, last_offset_delta=9_999)
+    costly = batch(4_000_000 * b"a", codec="gzip")  # To decompress, whether compiled or not.
     fields = produce_fields({partition: costly})
-    fields["topic_data"][0]["partition_data"] *= 30
+    fields["topic_data"][0]["partition_data"] *= 500
     with client.connect() as greedy:
         greedy.send("Produce", **fields)
-        assert wait_until(partition.end_offset) < 30 * 10_000
+        assert wait_until(partition.end_offset) < 500
         greedy.receive()
 
 
